@@ -1,0 +1,45 @@
+"""Add radicals (溝￨水) or pinyin (银行￨yin2hang2) to text, as OpenNMT's inline features."""
+
+from argparse import ArgumentParser
+from collections.abc import Callable
+from functools import partial
+
+from onmt_ext.cli import Arguments, add_option, command, require_distinct
+from onmt_ext.text.lines import STANDARD_STREAM, open_output, read_lines
+from onmt_ext.text.radicals import token_radical
+from onmt_ext.text.segment import SEGMENTERS
+from onmt_ext.text.tokens import join_features
+
+
+@command
+def main(arguments: Arguments = None) -> None:
+    parser = ArgumentParser(prog="onmt_annotate", description=__doc__)
+    add_option(parser, "radicals", action="store_true", help="add each token's Kangxi radical")
+    add_option(parser, "pinyin", action="store_true", help="add each token's toned pinyin")
+    add_option(
+        parser,
+        "segmenter",
+        choices=list(SEGMENTERS),
+        help="how to cut the text (default: char with --radicals, else zh)",
+    )
+    add_option(parser, "src", default=STANDARD_STREAM, help="default: standard input")
+    add_option(parser, "output", default=STANDARD_STREAM, help="default: standard output")
+    options = parser.parse_args(arguments)
+    if not (options.radicals or options.pinyin or options.segmenter):
+        parser.error("give --radicals, --pinyin or --segmenter")
+    require_distinct(options.output, options.src)
+    segmenter = options.segmenter or ("char" if options.radicals else "zh")
+
+    annotators: list[Callable[[list[str]], list[str]]] = []
+    if options.radicals:
+        annotators.append(lambda tokens: list(map(token_radical, tokens)))
+    if options.pinyin:
+        from onmt_ext.text.pinyin import pinyin_labels  # slow to load
+
+        annotators.append(partial(pinyin_labels, characters=segmenter == "char"))
+
+    lines = read_lines(options.src)
+    with open_output(options.output) as output:
+        for line in lines:
+            tokens = SEGMENTERS[segmenter].split(line)
+            print(join_features(tokens, *(label(tokens) for label in annotators)), file=output)

@@ -1,0 +1,89 @@
+"""Train a model from parallel text: onmt_train -config recipes/ja-zh-radical.yaml"""
+
+from argparse import Namespace
+
+from onmt.utils.logging import init_logger
+
+from onmt_ext.checkpoint import Checkpoint
+from onmt_ext.cli import Arguments, command
+from onmt_ext.cli.stock import StrictParser, require_at_least
+from onmt_ext.cli.training_options import SUPPORTED, read_corpora, training_parser
+from onmt_ext.errors import UsageError
+from onmt_ext.log import logger
+from onmt_ext.models.config import ModelConfig
+from onmt_ext.training.optimizer import OPTIMIZER_OPTIONS
+from onmt_ext.training.run import train
+
+
+@command
+def main(arguments: Arguments = None) -> None:
+    parser = training_parser("train", __doc__)
+    options = parser.parse(arguments, SUPPORTED)
+    init_logger(options.log_file, options.log_file_level)
+    _resolve_shorthands(parser, options)
+    start = Checkpoint.load(options.train_from) if options.train_from else None
+    if start is not None:
+        _inherit(parser, options, start)
+    _check(parser, options)
+
+    corpora, valid = read_corpora(options)
+    if valid is None and (options.early_stopping or options.decay_method == "plateau"):
+        raise UsageError("early_stopping and decay_method: plateau need a corpus named valid")
+    # From here on these are the model's options, as stock reads them in a checkpoint.
+    options.n_src_feats = corpora[0].preprocessing.feature_count
+    if start is not None and options.n_src_feats != len(start.vocabs.features):
+        raise UsageError(
+            f"{options.train_from} has {len(start.vocabs.features)} source features, "
+            f"but this configuration gives {options.n_src_feats}"
+        )
+    if not train(options, corpora, valid, start):
+        raise KeyboardInterrupt
+
+
+def _resolve_shorthands(parser: StrictParser, options: Namespace) -> None:
+    parser.update_model_opts(options)
+    if len(set(options.feat_vec_size)) == 1:
+        options.feat_vec_size = options.feat_vec_size[0]
+    if options.enc_hid_size == options.dec_hid_size:
+        options.hidden_size = options.dec_hid_size  # the noam schedules read it
+    if options.decay_method == "plateau":
+        for name in ("start_decay_steps", "decay_steps"):
+            if not parser.is_default(name, getattr(options, name)):
+                raise UsageError(f"{name} does not apply to decay_method: plateau")
+        options.start_decay_steps = None
+
+
+def _inherit(parser: StrictParser, options: Namespace, start: Checkpoint) -> None:
+    """As in stock, a checkpoint brings its architecture and, unless reset, its optimiser."""
+    names = ModelConfig.option_names() | {"hidden_size", "word_vec_size", "layers", "brnn"}
+    if options.reset_optim in ("none", "states"):
+        names |= OPTIMIZER_OPTIONS
+    for name in sorted(names):
+        given, saved = (
+            getattr(options, name),
+            getattr(start.options, name, parser.get_default(name)),
+        )
+        if given != saved and not parser.is_default(name, given) and name in SUPPORTED:
+            logger.warning(f"{name} is {saved}, as in {options.train_from}, and not {given}")
+        setattr(options, name, saved)
+
+
+def _check(parser: StrictParser, options: Namespace) -> None:
+    if options.optim not in ("sgd", "adagrad", "adadelta", "adam"):
+        parser.refuse(f"optim: {options.optim}")
+    if len(options.gpu_ranks) > 1:
+        parser.refuse("more than one of gpu_ranks")
+    if len(options.dropout) > 1:
+        parser.refuse("a schedule of dropout rates")
+    if options.early_stopping_criteria not in (None, ["ppl"]):
+        parser.refuse("early_stopping_criteria other than ppl")
+    if len(options.accum_count) != len(options.accum_steps) or min(options.accum_count) < 1:
+        raise UsageError("accum_count needs one count, of 1 or more, for each of accum_steps")
+    if not (0 <= options.dropout[0] < 1 and 0 <= options.label_smoothing < 1):
+        raise UsageError("dropout and label_smoothing must be at least 0 and less than 1")
+    if options.share_embeddings and not options.share_vocab:
+        raise UsageError("share_embeddings needs share_vocab")
+    require_at_least(options, 0, "train_steps", "valid_epochs", "learning_rate", "n_src_feats")
+    require_at_least(options, 1, "batch_size", "valid_batch_size", "bucket_size")
+    require_at_least(options, 1, "enc_layers", "dec_layers", "enc_hid_size", "dec_hid_size")
+    require_at_least(options, 1, "src_word_vec_size", "tgt_word_vec_size", "vocab_size_multiple")

@@ -1,0 +1,1 @@
+"""Scoring Chinese translations. Imports neither torch nor onmt."""

@@ -1,0 +1,29 @@
+"""The arithmetic that models are written in, and the only place that knows devices and versions.
+
+Outside a `Plan`, every function here is plain PyTorch with plain autograd. Inside
+`with plan.active():` the same calls use packed weights, its precision and deferred gradients.
+"""
+
+from onmt_ext.kernels.attention import additive_scores, dot_scores, weighted_sum
+from onmt_ext.kernels.dropout import dropout
+from onmt_ext.kernels.linear import linear, split_columns, transposed
+from onmt_ext.kernels.loss import Losses, generator_loss
+from onmt_ext.kernels.plan import Plan
+from onmt_ext.kernels.recurrent import cell_update, run_rnn
+from onmt_ext.kernels.topk import top_k
+
+__all__ = [
+    "Losses",
+    "Plan",
+    "additive_scores",
+    "cell_update",
+    "dot_scores",
+    "dropout",
+    "generator_loss",
+    "linear",
+    "run_rnn",
+    "split_columns",
+    "top_k",
+    "transposed",
+    "weighted_sum",
+]

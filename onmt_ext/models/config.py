@@ -1,0 +1,92 @@
+"""The options that define a model's architecture."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from onmt_ext.config import Config
+from onmt_ext.errors import UsageError
+
+# Stock options that change what a model computes, and the values that we implement.
+_IMPLEMENTED: dict[str, tuple[object, ...]] = {
+    "model_task": ("seq2seq",),
+    "encoder_type": ("rnn", "brnn"),
+    "decoder_type": ("rnn", "rnnsearch"),
+    "rnn_type": ("LSTM", "GRU"),
+    "global_attention": ("dot", "general", "mlp"),
+    "global_attention_function": ("softmax",),
+    "generator_function": ("softmax",),
+    "position_encoding": (False,),
+    "context_gate": (None,),
+    "copy_attn": (False,),
+    "coverage_attn": (False,),
+}
+
+
+@dataclass(frozen=True)
+class ModelConfig(Config):
+    """Fields mean what the stock options of the same names mean."""
+
+    encoder_type: str = "brnn"
+    decoder_type: str = "rnn"
+    rnn_type: str = "LSTM"
+    enc_layers: int = 1
+    dec_layers: int = 1
+    enc_hid_size: int = 512
+    dec_hid_size: int = 512
+    src_word_vec_size: int = 512
+    tgt_word_vec_size: int = 512
+    feat_merge: str = "concat"
+    feat_vec_size: int | Sequence[int] = -1  # one width for all features, or one for each
+    feat_vec_exponent: float = 0.7
+    global_attention: str = "general"
+    input_feed: int = 1
+    bridge: bool = False
+    share_embeddings: bool = False
+    share_decoder_embeddings: bool = False
+    phonetic_decoder: bool = False
+
+    @classmethod
+    def from_options(cls, options: Namespace) -> Self:
+        for name, values in _IMPLEMENTED.items():
+            value = getattr(options, name, values[0])
+            if value not in values:
+                raise UsageError(
+                    f"models with {name}: {value} are not supported; stock OpenNMT-py runs them "
+                    "(python -m onmt.bin.train, python -m onmt.bin.translate)"
+                )
+        return super().from_options(options)
+
+    def __post_init__(self) -> None:
+        if self.encoder_type == "brnn" and self.enc_hid_size % 2:
+            raise UsageError("a brnn encoder splits enc_hid_size in two, so it must be even")
+        if self.decoder_type == "rnnsearch":
+            if (self.rnn_type, self.dec_layers, self.global_attention) != ("GRU", 1, "mlp"):
+                raise UsageError(
+                    "decoder_type: rnnsearch needs rnn_type: GRU, dec_layers: 1 and "
+                    "global_attention: mlp"
+                )
+            if not self.input_feed:
+                raise UsageError("input_feed does not apply to decoder_type: rnnsearch")
+        elif self.enc_hid_size != self.dec_hid_size or self.enc_layers < self.dec_layers:
+            raise UsageError(
+                "decoder_type: rnn starts from the encoder's states, so enc_hid_size must equal "
+                "dec_hid_size, and enc_layers must be at least dec_layers"
+            )
+
+    def feature_widths(self, vocab_sizes: Sequence[int]) -> list[int]:
+        """The embedding width of each source feature, given the sizes of their vocabularies."""
+        widths = self.feat_vec_size
+        if isinstance(widths, int):
+            widths = [widths] * len(vocab_sizes)
+        if len(widths) != len(vocab_sizes):
+            raise UsageError(
+                f"feat_vec_size has {len(widths)} widths for {len(vocab_sizes)} source features"
+            )
+        if self.feat_merge == "sum":
+            return [self.src_word_vec_size] * len(vocab_sizes)
+        return [
+            width if width > 0 else int(size**self.feat_vec_exponent)
+            for width, size in zip(widths, vocab_sizes, strict=True)
+        ]

@@ -1,0 +1,70 @@
+"""What a decoder is: a pure step, which training scans and search calls."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from onmt.modules import Embeddings
+from torch import Tensor, nn
+
+from onmt_ext import kernels
+from onmt_ext.models.encoder import Encoded
+
+State = tuple[Tensor, ...]  # each (batch, beam, size); the beam is 1 in training
+
+
+class Memory(NamedTuple):
+    """What attention reads. It has no beam axis: a sentence's hypotheses share it."""
+
+    keys: Tensor  # (batch, source, key size)
+    values: Tensor  # (batch, source, size)
+    padding: Tensor  # (batch, 1, source)
+
+    def attend(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores (batch, beam, source) to the context (batch, beam, size) and its weights."""
+        weights = (scores + self.padding).softmax(-1)
+        return kernels.weighted_sum(weights, self.values), weights
+
+
+class Step(NamedTuple):
+    output: Tensor  # (batch, beam, output_size), for the generator
+    attention: Tensor  # (batch, beam, source)
+    state: State
+
+
+class Decoder(nn.Module, ABC):
+    def __init__(self, embeddings: Embeddings, output_size: int, dropout: float) -> None:
+        super().__init__()
+        self.embeddings = embeddings
+        self.output_size = output_size
+        self.dropout = dropout
+
+    @abstractmethod
+    def start(self, encoded: Encoded) -> tuple[State, Memory]:
+        """The state before the first token, with a beam of 1, and the memory."""
+
+    @abstractmethod
+    def read(self, ids: Tensor) -> Tensor:
+        """All the work that depends on a token alone: (batch, any) to (batch, any, width).
+
+        Training does it for every position at once, and search can keep it as a table.
+        """
+
+    @abstractmethod
+    def step(self, token: Tensor, state: State, memory: Memory) -> Step:
+        """Advance by one token, given as `read` made it: (batch, beam, width)."""
+
+    def forward(self, history: Tensor, encoded: Encoded) -> Tensor:
+        """Scan the step over gold ids (batch, target), to outputs (batch, target, output_size)."""
+        state, memory = self.start(encoded)
+        outputs = []
+        for token in self.read(history.t()).unbind():  # time first, so each step is contiguous
+            output, _, state = self.step(token.unsqueeze(1), state, memory)
+            outputs.append(output)
+        return torch.cat(outputs, 1)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return self.drop(self.embeddings(ids.unsqueeze(2)))
+
+    def drop(self, x: Tensor) -> Tensor:
+        return kernels.dropout(x, self.dropout, self.training)

@@ -1,0 +1,37 @@
+"""OpenNMT-py's embeddings, with a width for each source feature."""
+
+import warnings
+from collections.abc import Sequence
+
+from onmt.modules import Embeddings
+from torch import nn
+
+from onmt_ext.vocab import Vocab, pad_id
+
+
+def build_embeddings(
+    vocab: Vocab,
+    width: int,
+    features: Sequence[Vocab] = (),
+    feature_widths: Sequence[int] = (),
+    merge: str = "concat",
+) -> Embeddings:
+    """Embeddings without dropout, which their owners apply through `kernels`."""
+    with warnings.catch_warnings(action="ignore"):  # about the width options that we override
+        embeddings = Embeddings(
+            word_vec_size=width,
+            word_vocab_size=len(vocab),
+            word_padding_idx=pad_id(vocab),
+            feat_merge=merge,
+            feat_vocab_sizes=[len(feature) for feature in features],
+            feat_padding_idx=[pad_id(feature) for feature in features],
+        )
+    # Stock gives every feature the same width, so the layers that depend on it are made again.
+    for index, (feature, size) in enumerate(zip(features, feature_widths, strict=True), 1):
+        embeddings.emb_luts[index] = nn.Embedding(len(feature), size, pad_id(feature))
+    joined_width = width + sum(feature_widths)
+    if merge == "concat":
+        embeddings.embedding_size = joined_width
+    elif merge == "mlp" and features:
+        embeddings.make_embedding.mlp[0] = nn.Linear(joined_width, width)
+    return embeddings

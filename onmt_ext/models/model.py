@@ -1,0 +1,67 @@
+"""One encoder, a word decoder and, for PA-NMT, a pinyin decoder of the same kind."""
+
+from collections.abc import Callable
+
+import torch
+from onmt.modules import Embeddings
+from torch import nn
+
+from onmt_ext.errors import UsageError
+from onmt_ext.models.config import ModelConfig
+from onmt_ext.models.decoder import Decoder
+from onmt_ext.models.embeddings import build_embeddings
+from onmt_ext.models.encoder import Encoder
+from onmt_ext.models.luong import LuongDecoder
+from onmt_ext.models.rnnsearch import RNNSearchDecoder
+from onmt_ext.vocab import Vocab, Vocabularies
+
+DECODERS: dict[str, Callable[[ModelConfig, Embeddings, float], Decoder]] = {
+    "rnn": LuongDecoder,
+    "rnnsearch": RNNSearchDecoder,
+}
+
+
+class Branch(nn.Module):
+    """A decoder with its own embedding, attention and generator, for one stream of labels."""
+
+    def __init__(self, config: ModelConfig, vocab: Vocab, dropout: float) -> None:
+        super().__init__()
+        embeddings = build_embeddings(vocab, config.tgt_word_vec_size)
+        self.decoder = DECODERS[config.decoder_type](config, embeddings, dropout)
+        self.generator = nn.Linear(self.decoder.output_size, len(vocab))
+        if config.share_decoder_embeddings:
+            _tie(self.generator, embeddings.word_lut, "share_decoder_embeddings")
+
+
+class Model(Branch):
+    """The word branch, at the top level where stock has it, with the encoder that feeds it."""
+
+    def __init__(self, config: ModelConfig, vocabs: Vocabularies, dropout: float = 0.0) -> None:
+        super().__init__(config, vocabs.target, dropout)
+        widths = config.feature_widths([len(feature) for feature in vocabs.features])
+        embeddings = build_embeddings(
+            vocabs.source, config.src_word_vec_size, vocabs.features, widths, config.feat_merge
+        )
+        if config.share_embeddings:
+            _tie(embeddings.word_lut, self.decoder.embeddings.word_lut, "share_embeddings")
+        self.encoder = Encoder(config, embeddings, dropout)
+        self.phonetic = None if vocabs.pinyin is None else Branch(config, vocabs.pinyin, dropout)
+
+    @property
+    def branches(self) -> list[Branch]:
+        return [self] if self.phonetic is None else [self, self.phonetic]
+
+    @property
+    def device(self) -> torch.device:
+        return self.generator.weight.device
+
+    def ordered_parameters(self) -> list[nn.Parameter]:
+        """In stock's order, because a saved optimiser knows its weights by position."""
+        return list(nn.ModuleList([self.encoder, self]).parameters())
+
+
+def _tie(follower: nn.Linear | nn.Embedding, leader: nn.Embedding, option: str) -> None:
+    if follower.weight.shape != leader.weight.shape:
+        shapes = f"{tuple(follower.weight.shape)} and {tuple(leader.weight.shape)}"
+        raise UsageError(f"{option} needs two matrices of one shape, not {shapes}")
+    follower.weight = leader.weight

@@ -1,0 +1,60 @@
+"""The interface between search and everything that has an opinion on the next token."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, TypeVar
+
+from torch import Tensor
+
+from onmt_ext.models.encoder import Encoded, Encoder
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class SourceBatch:
+    """The sentences being translated."""
+
+    tokens: list[list[str]]
+    ids: Tensor  # (batch, source, 1 + features), padded
+    lengths: Tensor  # (batch,), on the CPU
+    _encoded: dict[Encoder, Encoded] = field(default_factory=dict, repr=False)
+
+    def encoded_by(self, encoder: Encoder) -> Encoded:
+        """The encoder runs once, however many scorers ask."""
+        if encoder not in self._encoded:
+            self._encoded[encoder] = encoder(self.ids, self.lengths)
+        return self._encoded[encoder]
+
+
+class Prediction(NamedTuple):
+    scores: Tensor  # (batch, beam, target vocabulary); search may overwrite it
+    attention: Tensor | None = None  # (batch, beam, source)
+
+
+class Selection(NamedTuple):
+    """Which hypotheses go on to the next step."""
+
+    parents: Tensor  # (new batch, new beam): back-pointers into the old batch * beam
+    sentences: Tensor | None  # (new batch,): the rows that remain, or None if all do
+
+    def of_hypotheses(self, tensor: Tensor) -> Tensor:
+        """(batch, beam, ...) to (new batch, new beam, ...)"""
+        chosen = tensor.flatten(0, 1).index_select(0, self.parents.flatten())
+        return chosen.unflatten(0, self.parents.shape)
+
+    def of_sentences(self, tensor: Tensor) -> Tensor:
+        """(batch, ...) to (new batch, ...). Free, unless a sentence has just finished."""
+        return tensor if self.sentences is None else tensor.index_select(0, self.sentences)
+
+
+class Scorer(Protocol[State]):
+    """Search adds up the weighted scores of its scorers. All that changes lives in the state."""
+
+    def start(self, source: SourceBatch) -> State:
+        """The state before the first token, when each sentence has one hypothesis."""
+
+    def step(self, tokens: Tensor, state: State) -> tuple[Prediction, State]:
+        """Read each hypothesis's last target id, (batch, beam), and score every next one."""
+
+    def reorder(self, state: State, selection: Selection) -> State:
+        """The state of the hypotheses that survived."""

@@ -1,0 +1,1 @@
+"""Lines, tokens, radicals and pinyin. Imports neither torch nor onmt."""

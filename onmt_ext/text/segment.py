@@ -1,0 +1,154 @@
+"""Segmenters: raw text to tokens, and tokens back to the same text."""
+
+import logging
+import re
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+from onmt_ext.text.tokens import JOINER, SPACE, escape, unescape
+
+WordCutter = Callable[[str], list[str]]
+
+# Word cutters drop or rewrite white space and control characters, so they never see any.
+_RUNS = re.compile(r"([^\s\0-\x1f]+)|(.)", re.DOTALL)
+
+
+class Segmenter(ABC):
+    @abstractmethod
+    def split(self, text: str) -> list[str]:
+        """Cut text into tokens."""
+
+    @abstractmethod
+    def join(self, tokens: list[str]) -> str:
+        """Put tokens together as text."""
+
+    def text_of(self, token: str) -> str:
+        """The text of one token."""
+        return unescape(token)
+
+    def token_of(self, text: str) -> str:
+        """One token that `join` turns into this text."""
+        return escape(text)
+
+
+class Presegmented(Segmenter):
+    """Text that already has spaces between its tokens, as stock OpenNMT-py reads it."""
+
+    def split(self, text: str) -> list[str]:
+        return [token for token in text.split(" ") if token]
+
+    def join(self, tokens: list[str]) -> str:
+        return " ".join(tokens)
+
+    def text_of(self, token: str) -> str:
+        return token
+
+    def token_of(self, text: str) -> str:
+        return text
+
+
+class Characters(Segmenter):
+    """One token a code point. A space is the token `▁`."""
+
+    def split(self, text: str) -> list[str]:
+        return list(map(escape, text))
+
+    def join(self, tokens: list[str]) -> str:
+        return "".join(map(unescape, tokens))
+
+
+class UnspacedWords(Characters):
+    """Words of a language that is written without spaces. A space is the token `▁`."""
+
+    def __init__(self, cut: WordCutter) -> None:
+        self._cut = cut
+
+    def split(self, text: str) -> list[str]:
+        return list(map(escape, self._pieces(text)))
+
+    def _pieces(self, text: str) -> Iterator[str]:
+        for run, separator in _RUNS.findall(text):
+            words = self._cut(run) if run else [separator]
+            yield from words if "".join(words) == (run or separator) else [run]
+
+
+class SpacedWords(UnspacedWords):
+    """Words of a language with spaces. One space is implied; `￭` marks where there is none."""
+
+    def split(self, text: str) -> list[str]:
+        pieces = super().split(text)
+        tokens: list[str] = []
+        for index, piece in enumerate(pieces):
+            touches_previous = index > 0 and pieces[index - 1] != SPACE
+            if piece == SPACE:
+                if not (touches_previous and pieces[index + 1 : index + 2] not in ([], [SPACE])):
+                    tokens.append(SPACE)
+            elif not touches_previous:
+                tokens.append(piece)
+            elif piece[0].isalnum():
+                # The mark goes on the punctuation, so that a word has one spelling.
+                tokens[-1] += JOINER
+                tokens.append(piece)
+            else:
+                tokens.append(JOINER + piece)
+        return tokens
+
+    def join(self, tokens: list[str]) -> str:
+        parts = []
+        for previous, token in zip([SPACE, *tokens], tokens, strict=False):
+            touching = previous.endswith(JOINER) or token.startswith(JOINER)
+            gap = "" if touching or SPACE in (previous, token) else " "
+            parts.append(gap + unescape(token))
+        return "".join(parts)
+
+
+def chinese_words(text: str) -> list[str]:
+    """jieba's default segmentation, which the papers' word BLEU is defined on."""
+    return _jieba().lcut(text)
+
+
+def _japanese_words(text: str) -> list[str]:
+    return _mecab().parse(text).split()
+
+
+@lru_cache(maxsize=1 << 16)
+def _english_words(text: str) -> list[str]:
+    return _onmt_tokenizer()(text)
+
+
+# The dictionaries load on first use: most commands need one of them or none.
+@cache
+def _jieba() -> Any:
+    with warnings.catch_warnings(action="ignore"):  # it imports pkg_resources
+        import jieba
+    jieba.setLogLevel(logging.WARNING)
+    return jieba.Tokenizer()
+
+
+@cache
+def _mecab() -> Any:
+    import fugashi
+    import unidic_lite
+
+    # Named outright: fugashi would prefer a full UniDic, if installed, which cuts differently.
+    folder = unidic_lite.DICDIR
+    return fugashi.GenericTagger(f'-Owakati -d "{folder}" -r "{folder}/mecabrc"')
+
+
+@cache
+def _onmt_tokenizer() -> Any:
+    import pyonmttok
+
+    return pyonmttok.Tokenizer("conservative", no_substitution=True)
+
+
+SEGMENTERS: dict[str, Segmenter] = {
+    "space": Presegmented(),
+    "char": Characters(),
+    "zh": UnspacedWords(chinese_words),
+    "ja": UnspacedWords(_japanese_words),
+    "en": SpacedWords(_english_words),
+}

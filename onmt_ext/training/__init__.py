@@ -1,0 +1,1 @@
+"""From parallel text to checkpoints. `run.train` is the entry point."""

@@ -1,0 +1,123 @@
+"""Vocabularies and σ, from a corpus and from vocabulary files in stock's format."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from onmt_ext.config import Config
+from onmt_ext.errors import UsageError
+from onmt_ext.log import logger
+from onmt_ext.text.lines import open_output, read_lines
+from onmt_ext.text.pinyin import token_label
+from onmt_ext.text.radicals import RADICALS
+from onmt_ext.training.corpus import Column, TokenisedCorpus
+from onmt_ext.vocab import SPECIALS, UNK, Vocab, Vocabularies, is_filler, make_vocab
+
+
+@dataclass(frozen=True)
+class VocabConfig(Config):
+    src_vocab: str | None = None
+    tgt_vocab: str | None = None
+    save_model: str = "model"
+    share_vocab: bool = False
+    src_vocab_size: int = 32768
+    tgt_vocab_size: int = 32768
+    pinyin_vocab_size: int = 32768
+    src_words_min_frequency: int = 0
+    tgt_words_min_frequency: int = 0
+    vocab_size_multiple: int = 8
+
+    @property
+    def source_path(self) -> Path:
+        return Path(self.src_vocab or f"{self.save_model}.vocab.src")
+
+    @property
+    def target_path(self) -> Path:
+        if self.share_vocab:
+            return self.source_path
+        return Path(self.tgt_vocab or f"{self.save_model}.vocab.tgt")
+
+    def feature_paths(self, count: int) -> list[Path]:
+        return [Path(f"{self.source_path}_feat{index}") for index in range(count)]
+
+
+def count_tokens(corpus: TokenisedCorpus, config: VocabConfig) -> dict[Path, Counter[str]]:
+    """What each vocabulary file would hold."""
+    counts = {config.source_path: corpus.source.counts()}
+    counts.setdefault(config.target_path, Counter()).update(corpus.target.counts())
+    paths = config.feature_paths(len(corpus.features))
+    return counts | {p: column.counts() for p, column in zip(paths, corpus.features, strict=True)}
+
+
+def write_counts(path: Path, counts: Counter[str]) -> None:
+    with open_output(path) as file:
+        file.writelines(f"{token}\t{times}\n" for token, times in counts.most_common())
+    logger.info(f"Wrote {len(counts)} tokens to {path}")
+
+
+def read_counts(path: Path) -> dict[str, float]:
+    """Lines of a token and its count, or of a token alone, which no minimum frequency drops."""
+    counts: dict[str, float] = {}
+    for line in filter(None, read_lines(path)):
+        token, _, times = line.rpartition("\t" if "\t" in line else " ")
+        if token and times.isdecimal():
+            counts[token] = int(times)
+        else:
+            counts[line] = float("inf")
+    if not counts:
+        raise UsageError(f"the vocabulary {path} is empty")
+    return counts
+
+
+def build_vocabularies(
+    corpus: TokenisedCorpus, config: VocabConfig, radicals: bool
+) -> Vocabularies:
+    """Use the vocabulary files that exist, and count the rest from the corpus."""
+    counts: dict[Path, dict[str, float]] = {}
+    for path, counted in count_tokens(corpus, config).items():
+        if path.exists():
+            logger.info(f"Using the vocabulary {path}")
+            counts[path] = read_counts(path)
+        else:
+            counts[path] = dict(counted.most_common())
+            if config.src_vocab:  # a file that nobody asked for could only go stale
+                write_counts(path, counted)
+
+    def words(path: Path, size: int, min_frequency: int) -> Vocab:
+        frequent = [token for token, times in counts[path].items() if times >= min_frequency]
+        tokens = list(dict.fromkeys([*SPECIALS, *frequent]))
+        return make_vocab(tokens[: size or None], config.vocab_size_multiple)
+
+    source = words(config.source_path, config.src_vocab_size, config.src_words_min_frequency)
+    target = source
+    if not config.share_vocab:
+        target = words(config.target_path, config.tgt_vocab_size, config.tgt_words_min_frequency)
+    values = [[*SPECIALS, *counts[path]] for path in config.feature_paths(len(corpus.features))]
+    if radicals:
+        values[-1] += RADICALS  # so that no character's radical is ever unknown
+    features = tuple(make_vocab(tokens, config.vocab_size_multiple) for tokens in values)
+    if corpus.pinyin is None:
+        return Vocabularies(source, target, features)
+
+    readings = usual_readings(target, corpus.target, corpus.pinyin)
+    pinyin = _pinyin_vocab(readings, corpus.pinyin.counts(), config)
+    return Vocabularies(source, target, features, pinyin, sigma=tuple(pinyin(readings)))
+
+
+def usual_readings(target: Vocab, words: Column, labels: Column) -> list[str]:
+    """σ as labels: each token's most frequent reading, or the dictionary's if it never occurs."""
+    counted = {token: token for token in SPECIALS}
+    for (word, label), _ in words.counts_beside(labels).most_common():
+        counted.setdefault(word, label)
+    return [
+        UNK if is_filler(token) else counted.get(token) or token_label(token)
+        for token in target.ids_to_tokens
+    ]
+
+
+def _pinyin_vocab(readings: list[str], counts: Counter[str], config: VocabConfig) -> Vocab:
+    """Every label that σ needs, then the most frequent of the others while there is room."""
+    needed = dict.fromkeys([*SPECIALS, *readings])
+    others = [label for label, _ in counts.most_common() if label not in needed]
+    room = max(0, config.pinyin_vocab_size - len(needed)) if config.pinyin_vocab_size else None
+    return make_vocab([*needed, *others[:room]], config.vocab_size_multiple)

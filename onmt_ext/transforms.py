@@ -1,0 +1,94 @@
+"""Our text processing, as OpenNMT transforms. Importing this module registers them."""
+
+import unicodedata
+from argparse import ArgumentParser
+from typing import Any
+
+from onmt.transforms import Transform, register_transform
+
+from onmt_ext.text.radicals import token_radical
+from onmt_ext.text.segment import SEGMENTERS
+
+# As in stock: `src` and `tgt` are lists of tokens, and `src_feats` has one list per feature.
+Example = dict[str, Any]
+
+
+@register_transform(name="nfkc")
+class NormaliseSource(Transform):
+    """NFKC on the source, whose ends it strips.
+
+    The target is left alone, because NFKC would turn Chinese punctuation into ASCII.
+    """
+
+    def apply(self, example: Example, *_: Any, **__: Any) -> Example:
+        if "src_feats" in example:  # token by token, to keep each beside its features
+            example["src"] = [unicodedata.normalize("NFKC", token) for token in example["src"]]
+        else:
+            text = unicodedata.normalize("NFKC", " ".join(example["src"]))
+            example["src"] = text.strip().split(" ")
+        return example
+
+
+@register_transform(name="segment")
+class Segment(Transform):
+    """Cuts raw text into characters or words. A word's inline features go to each of its pieces."""
+
+    @classmethod
+    def add_options(cls, parser: ArgumentParser) -> None:
+        group = parser.add_argument_group("Transform/Segment")
+        for side, name in (("src", "source"), ("tgt", "target")):
+            group.add_argument(
+                f"-{side}_segmenter",
+                f"--{side}_segmenter",
+                choices=list(SEGMENTERS),
+                default="space",
+                help=f"Cut the {name} at spaces, into characters, or into words of a language.",
+            )
+
+    def _parse_opts(self) -> None:
+        self.source = SEGMENTERS[self.opts.src_segmenter]
+        self.target = SEGMENTERS[self.opts.tgt_segmenter]
+
+    def apply(self, example: Example, *_: Any, **__: Any) -> Example:
+        if "src_feats" in example:
+            words = [self.source.split(word) for word in example["src"]]
+            example["src"] = [piece for word in words for piece in word]
+            example["src_feats"] = [
+                [value for value, word in zip(feature, words, strict=True) for _ in word]
+                for feature in example["src_feats"]
+            ]
+        else:
+            example["src"] = self.source.split(" ".join(example["src"]))
+        if example["tgt"] is not None:
+            example["tgt"] = self.target.split(" ".join(example["tgt"]))
+        return example
+
+    def apply_reverse(self, translated: str) -> str:
+        return self.target.join(translated.split(" "))
+
+
+@register_transform(name="radicals")
+class AddRadicals(Transform):
+    """Adds each source token's Kangxi radical as the last source feature."""
+
+    def apply(self, example: Example, *_: Any, **__: Any) -> Example:
+        radicals = list(map(token_radical, example["src"]))
+        example["src_feats"] = [*example.get("src_feats", ()), radicals]
+        return example
+
+
+@register_transform(name="pinyin")
+class AddPinyin(Transform):
+    """Adds `tgt_pinyin`, one label for each target token. `phonetic_decoder` switches it on."""
+
+    def warm_up(self, vocabs: Any = None) -> None:
+        # Its dictionaries are slow to load, and translation never needs them.
+        from onmt_ext.text.pinyin import pinyin_labels
+
+        self.label = pinyin_labels
+
+    def apply(self, example: Example, *_: Any, **__: Any) -> Example:
+        if example["tgt"] is not None:
+            characters = self.opts.tgt_segmenter == "char"
+            example["tgt_pinyin"] = self.label(example["tgt"], characters=characters)
+        return example
