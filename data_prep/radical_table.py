@@ -50,7 +50,7 @@ def han_radicals(folder: Path) -> dict[str, int]:
 
 def han_origins(folder: Path) -> dict[str, str]:
     """The Han character that stands in for each kana, digit, Latin letter and Kangxi radical."""
-    origins = {}
+    origins: dict[str, str] = {}
     for characters, sources in ORIGINS:
         origins.update(zip(characters.replace(" ", ""), sources.replace(" ", ""), strict=True))
 

@@ -17,7 +17,6 @@ src_seq_length: 192
 tgt_seq_length: 192
 src_vocab_size: 30000
 tgt_vocab_size: 30000
-pinyin_vocab_size: 30000
 
 encoder_type: brnn
 decoder_type: rnnsearch

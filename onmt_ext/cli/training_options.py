@@ -41,13 +41,6 @@ def training_parser(name: str, description: str) -> StrictParser:
     )
     add_option(
         group,
-        "pinyin_vocab_size",
-        type=int,
-        default=VocabConfig.pinyin_vocab_size,
-        help="Maximum size of the pinyin vocabulary. The readings of target words always fit.",
-    )
-    add_option(
-        group,
         "feat_vec_size",
         type=int,
         nargs="+",
@@ -81,6 +74,7 @@ def training_parser(name: str, description: str) -> StrictParser:
         action="store_true",
         help="Start from Gaussian Glorot weights, in place of param_init.",
     )
+    add_option(group, "transforms", nargs="*", default=[], help="For corpora that list none.")
     add_option(group, "src_vocab", help="Source vocabulary file. Counted from the data if missing.")
     return parser
 

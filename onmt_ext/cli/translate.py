@@ -99,5 +99,5 @@ def _translate_file(translator: Translator, options: Namespace) -> None:
     if options.report_time:
         seconds = time.perf_counter() - start
         logger.info(f"Total translation time (s): {seconds:.2f}")
-        logger.info(f"Average translation time (ms): {1000 * seconds / max(lines, 1):.1f}")
+        logger.info(f"Average translation time (ms): {1000 * seconds / max(lines, 1):.2f}")
         logger.info(f"Tokens per second: {tokens / seconds:.1f}")

@@ -11,7 +11,7 @@ from onmt_ext.kernels.plan import active_plan, once
 from onmt_ext.kernels.runtime import uses_onednn
 
 _PACKING_ROWS = 64  # the batch that oneDNN lays a weight out for; any other works too
-_STEPS_TO_REPAY_TRANSPOSING = 8
+_STEPS_TO_REPAY_TRANSPOSING = 16
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -46,7 +46,8 @@ class _WeightProduct(SharedOperation):
     ) -> None:
         self.full_dtype = weight.dtype
         self.result_dtype = weight.dtype if widen else dtype
-        self.weight = weight.detach().to(dtype)  # (out, in)
+        # Dense, because oneDNN meets a slice of columns with a kernel that is 100 times slower.
+        self.weight = weight.detach().to(dtype).contiguous()  # (out, in)
         self.bias = None if bias is None else bias.detach().to(dtype)
         self.packed = _pack(self.weight)
         self.backward_weight: Tensor | None = None
@@ -82,6 +83,7 @@ def _pack(weight: Tensor) -> Tensor:
 
 
 def _multiply(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if uses_onednn(weight):
+    # torch sends bf16 to oneDNN by itself, and then without copying a transposed operand.
+    if weight.is_mkldnn or (weight.dtype == torch.float32 and uses_onednn(weight)):
         return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
     return F.linear(rows, weight, bias)

@@ -96,7 +96,7 @@ class Translator:
         numbered = enumerate(lines, 1)
         while window := dict(islice(numbered, _WINDOW)):
             examples = {number: self._example(number, line) for number, line in window.items()}
-            results = {}
+            results: dict[int, list[Translation]] = {}
             for numbers in self._batches({n: e for n, e in examples.items() if e["src"]}):
                 found = self._translate_batch([examples[number] for number in numbers], numbers)
                 results.update(zip(numbers, found, strict=True))

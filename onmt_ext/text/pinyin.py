@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import lru_cache
+from typing import Any
 
 import cn2an
 import regex
@@ -66,7 +67,8 @@ def _read_run(run: regex.Match[str]) -> str:
 def _syllables(han: str) -> list[str]:
     """One syllable for each character of a run of Han characters."""
     han = unicodedata.normalize("NFC", han)  # compatibility ideographs read as their usual forms
-    readings = lazy_pinyin(han, Style.TONE3, errors=list, neutral_tone_with_five=True)
+    unreadable: Any = list  # one item a character, in place of one for a whole run
+    readings = lazy_pinyin(han, Style.TONE3, errors=unreadable, neutral_tone_with_five=True)
     return [
         _CITATION_TONES.get(character, _UNREADABLE_HAN if character in reading else reading)
         for character, reading in zip(han, readings, strict=True)

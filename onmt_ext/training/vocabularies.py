@@ -22,7 +22,6 @@ class VocabConfig(Config):
     share_vocab: bool = False
     src_vocab_size: int = 32768
     tgt_vocab_size: int = 32768
-    pinyin_vocab_size: int = 32768
     src_words_min_frequency: int = 0
     tgt_words_min_frequency: int = 0
     vocab_size_multiple: int = 8
@@ -116,8 +115,12 @@ def usual_readings(target: Vocab, words: Column, labels: Column) -> list[str]:
 
 
 def _pinyin_vocab(readings: list[str], counts: Counter[str], config: VocabConfig) -> Vocab:
-    """Every label that σ needs, then the most frequent of the others while there is room."""
+    """Every label that σ needs, then those of words outside the vocabulary, by frequency.
+
+    It obeys the target's limits, so that where words are unknown some labels are too. Otherwise
+    σ(<unk>) would never be trained, and the phonetic decoder would veto every unknown word.
+    """
+    frequent = [label for label, n in counts.most_common() if n >= config.tgt_words_min_frequency]
     needed = dict.fromkeys([*SPECIALS, *readings])
-    others = [label for label, _ in counts.most_common() if label not in needed]
-    room = max(0, config.pinyin_vocab_size - len(needed)) if config.pinyin_vocab_size else None
-    return make_vocab([*needed, *others[:room]], config.vocab_size_multiple)
+    size = max(len(needed), config.tgt_vocab_size) if config.tgt_vocab_size else None
+    return make_vocab(list(needed | dict.fromkeys(frequent))[:size], config.vocab_size_multiple)

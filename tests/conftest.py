@@ -1,0 +1,19 @@
+import pytest
+import torch
+
+from tests.support import RADICALS, RNNSEARCH, UNTIL_LEARNT, toy_pairs, train
+
+torch.set_num_threads(1)  # tiny models lose more to a second thread than they gain
+
+
+@pytest.fixture(scope="session")
+def radical_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("radical")
+    return train(folder, toy_pairs(2000), **RADICALS, feat_vec_size=4, **UNTIL_LEARNT)
+
+
+@pytest.fixture(scope="session")
+def phonetic_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("phonetic")
+    options = RADICALS | RNNSEARCH | {"phonetic_decoder": True}
+    return train(folder, toy_pairs(2000), **options, **UNTIL_LEARNT)

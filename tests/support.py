@@ -1,0 +1,147 @@
+"""Toy corpora, tiny models and ways to run commands, shared by the tests."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+
+from onmt_ext.checkpoint import Checkpoint
+from onmt_ext.cli import train as train_command
+from onmt_ext.cli import translate as translate_command
+from onmt_ext.models.config import ModelConfig
+from onmt_ext.models.model import Model
+from onmt_ext.preprocessing import Preprocessing
+from onmt_ext.training.corpus import CorpusConfig, TokenisedCorpus
+from onmt_ext.training.vocabularies import VocabConfig, build_vocabularies
+
+ROOT = Path(__file__).parent.parent
+
+# The toy task is to translate character by character. 他, 她 and 它 share the reading ta1.
+LEXICON = dict(zip("犬猫鳥魚彼女其海", "狗猫鸟鱼他她它海", strict=True))
+
+RNNSEARCH = {"decoder_type": "rnnsearch", "rnn_type": "GRU", "global_attention": "mlp"}
+CHARACTERS = {"transforms": ["nfkc", "segment"], "src_segmenter": "char", "tgt_segmenter": "char"}
+RADICALS = CHARACTERS | {"transforms": ["nfkc", "segment", "radicals"]}
+SMALL_RUN = {
+    "encoder_type": "brnn",
+    "layers": 1,
+    "hidden_size": 32,
+    "word_vec_size": 16,
+    "optim": "adam",
+    "learning_rate": 0.01,
+    "param_init": 0.3,
+    "max_grad_norm": 1,
+    "dropout": 0.0,
+    "batch_size": 32,
+    "train_steps": 4,
+    "seed": 1,
+}
+UNTIL_LEARNT = {"train_steps": 600, "start_decay_steps": 400, "decay_steps": 50}
+
+
+def toy_pairs(count, seed=0, separator=""):
+    rng = random.Random(seed)
+    sources = [rng.choices(list(LEXICON), k=rng.randint(1, 5)) for _ in range(count)]
+    return [(separator.join(s), separator.join(map(LEXICON.get, s))) for s in sources]
+
+
+def write_lines(path, lines):
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    return str(path)
+
+
+def lines_of(path):
+    return Path(path).read_bytes().decode().split("\n")[:-1]
+
+
+def write_corpus(folder, name, pairs):
+    sources, targets = zip(*pairs, strict=True)
+    return {
+        "path_src": write_lines(folder / f"{name}.src", sources),
+        "path_tgt": write_lines(folder / f"{name}.tgt", targets),
+    }
+
+
+def write_config(folder, pairs=None, valid=None, **options):
+    data = {"train": write_corpus(folder, "train", pairs or toy_pairs(200))}
+    if valid:
+        data["valid"] = write_corpus(folder, "valid", valid)
+    config = SMALL_RUN | {"data": data, "save_model": str(folder / "model")} | options
+    path = folder / "config.yaml"
+    path.write_text(yaml.safe_dump(config))
+    return str(path)
+
+
+def train(folder, pairs=None, valid=None, **options):
+    """Run onmt_train, and return the path of the last step's checkpoint."""
+    folder.mkdir(exist_ok=True)
+    train_command.main(["-config", write_config(folder, pairs, valid, **options)])
+    return max(folder.glob("model_step_*.pt"), key=lambda path: int(path.stem.split("_")[-1]))
+
+
+def translate(model, lines, *flags):
+    """Run onmt_translate, and return the lines that it wrote."""
+    source, output = write_lines(model.with_suffix(".in"), lines), model.with_suffix(".out")
+    files = ["-model", model, "-src", source, "-output", output]
+    translate_command.main([str(argument) for argument in (*files, *flags)])
+    return lines_of(output)
+
+
+def run_module(*arguments, stdin=b"", **environment):
+    command = [sys.executable, "-m", "onmt_ext", *map(str, arguments)]
+    env = os.environ | environment
+    return subprocess.run(command, input=stdin, capture_output=True, env=env, check=False)
+
+
+def run_stock(jobs):
+    """Run stock's commands, given as [name, *arguments], in one process that has none of ours."""
+    driver = (
+        "import importlib, json, sys\n"
+        "for name, *arguments in json.load(sys.stdin):\n"
+        "    sys.argv[1:] = arguments\n"
+        "    importlib.import_module('onmt.bin.' + name).main()\n"
+    )
+    return subprocess.run(
+        [sys.executable, "-c", driver],
+        input=json.dumps([[str(argument) for argument in job] for job in jobs]),
+        env=os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def random_model(folder, pairs=None, spread=0.5, size_multiple=1, **options):
+    """An untrained character model with radicals, as a checkpoint, and its corpus."""
+    sizes = {"enc_hid_size": 12, "dec_hid_size": 12, "src_word_vec_size": 7, "tgt_word_vec_size": 6}
+    config = ModelConfig(**sizes | {"feat_vec_size": 3} | options)
+    transforms = ["segment", "radicals", *["pinyin"] * config.phonetic_decoder]
+    preprocessing = Preprocessing(transforms, "char", "char")
+    paths = write_corpus(folder, "random", pairs or toy_pairs(40))
+    text = TokenisedCorpus([CorpusConfig("train", preprocessing=preprocessing, **paths)])
+    vocab_config = VocabConfig(save_model=str(folder / "none"), vocab_size_multiple=size_multiple)
+    vocabs = build_vocabularies(text, vocab_config, radicals=True)
+    torch.manual_seed(0)
+    weights = Model(config, vocabs).state_dict()
+    for weight in weights.values():
+        weight.normal_(std=spread)
+    options = Namespace(**asdict(config))
+    return Checkpoint(options, vocabs, weights, preprocessing.for_translation()), text.numbered(
+        vocabs
+    )
+
+
+def reference_data(name):
+    """A file of the reference data, which is kept beside the repository and not in it."""
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the reference file {name} is not beside this checkout")
+    return path

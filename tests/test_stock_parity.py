@@ -1,0 +1,137 @@
+"""Stock OpenNMT-py is the oracle: checkpoints pass both ways and give the same translations."""
+
+import itertools
+
+import pytest
+
+from onmt_ext.text.radicals import radical
+from onmt_ext.text.tokens import join_features
+from tests.support import (
+    RADICALS,
+    ROOT,
+    lines_of,
+    run_stock,
+    toy_pairs,
+    train,
+    translate,
+    write_config,
+    write_lines,
+)
+
+GRID = itertools.product(["LSTM", "GRU"], [1, 2], ["dot", "general", "mlp"], [0, 1], [0, 1])
+ARCHITECTURES = {
+    f"{cell}-{layers}-{attention}-feed{feed}-feats{features}": {
+        "rnn_type": cell,
+        "layers": layers,
+        "global_attention": attention,
+        "input_feed": feed,
+        "n_src_feats": features,
+        "feat_merge": {"dot": "concat", "general": "sum", "mlp": "mlp"}[attention],
+    }
+    for cell, layers, attention, feed, features in GRID
+} | {
+    "one-way-bridge": {"encoder_type": "rnn", "bridge": True},
+    "shared": {"share_vocab": True, "share_embeddings": True},
+    "tied": {"word_vec_size": 32, "share_decoder_embeddings": True},
+}
+SEARCHES = {
+    "default": [],
+    "greedy": ["-beam_size", 1],
+    "n-best": ["-beam_size", 4, "-n_best", 3, "-length_penalty", "wu", "-alpha", 0.6],
+    "min-length": ["-min_length", 3, "-length_penalty", "none", "-ban_unk_token"],
+}
+STOCK_CAP = ["-max_length", 12, "-max_length_ratio", 0]
+PLAIN = toy_pairs(300, separator=" ")
+ANNOTATED = [(join_features(s.split(), list(map(radical, s.split()))), t) for s, t in PLAIN]
+
+
+def sources(options):
+    # Stock drops a line that repeats within a batch.
+    return list(dict.fromkeys(s for s, _ in (ANNOTATED if options.get("n_src_feats") else PLAIN)))[
+        :25
+    ]
+
+
+def stock_translate(model, lines, features, name, *flags):
+    source = write_lines(model.with_name(f"{name}.in"), lines)
+    files = ["-model", model, "-src", source, "-output", model.with_name(f"{name}.stock")]
+    return ["translate", *files, "-n_src_feats", features, *STOCK_CAP, *flags]
+
+
+def assert_stock_runs(jobs):
+    result = run_stock(jobs)
+    assert result.returncode == 0, result.stderr[-3000:]
+
+
+@pytest.fixture(scope="module")
+def stock_models(tmp_path_factory):
+    """Half-trained, so that search has real choices to make."""
+    models, jobs = {}, []
+    for index, (name, options) in enumerate(ARCHITECTURES.items()):
+        folder, features = tmp_path_factory.mktemp(name), options.get("n_src_feats", 0)
+        stock_only = {
+            "src_vocab": str(folder / "vocab.src"),
+            "tgt_vocab": str(folder / "vocab.tgt"),
+            "save_data": str(folder / "data"),
+            "transforms": ["inferfeats"],
+            "num_workers": 0,
+            "bucket_size": 300,
+            "train_steps": 80,
+        }
+        config = write_config(folder, ANNOTATED if features else PLAIN, **stock_only, **options)
+        models[name] = folder / "model_step_80.pt"
+        jobs += [["build_vocab", "-config", config], ["train", "-config", config]]
+        for search, flags in list(SEARCHES.items())[: 1 if index % 7 else None]:
+            jobs.append(stock_translate(models[name], sources(options), features, search, *flags))
+    assert_stock_runs(jobs)
+    return models
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_a_stock_checkpoint_gives_stocks_translations(stock_models, name):
+    model = stock_models[name]
+    assert len(set(lines_of(model.with_name("default.stock")))) > 3
+    for output in model.parent.glob("*.stock"):
+        ours = translate(model, sources(ARCHITECTURES[name]), *STOCK_CAP, *SEARCHES[output.stem])
+        assert ours == lines_of(output), output.stem
+
+
+def test_a_stock_checkpoint_can_take_raw_text(stock_models):
+    model = stock_models["LSTM-1-dot-feed1-feats1"]
+    raw = [line.replace(" ", "") for line in sources({})]
+    flags = ["-transforms", "segment", "radicals", "-src_segmenter", "char", *STOCK_CAP]
+    assert translate(model, raw, *flags) == lines_of(model.with_name("default.stock"))
+
+
+def test_training_continues_from_a_stock_checkpoint(stock_models, tmp_path):
+    start = str(stock_models["LSTM-2-general-feed1-feats0"])
+    model = train(tmp_path, PLAIN, train_from=start, train_steps=400)
+    right = [
+        translation == t
+        for translation, (_, t) in zip(translate(model, [s for s, _ in PLAIN]), PLAIN, strict=True)
+    ]
+    assert model.name == "model_step_400.pt" and sum(right) > 0.9 * len(PLAIN)
+
+
+def test_our_checkpoints_load_in_stock(tmp_path):
+    variants = {
+        "radical": {"word_vec_size": 24, "feat_vec_size": 8},
+        "no-feed": {"input_feed": 0, "layers": 2, "feat_merge": "sum"},
+        "gru": {"rnn_type": "GRU", "global_attention": "mlp", "feat_merge": "mlp"},
+    }
+    pairs = [(s.replace(" ", ""), t.replace(" ", "")) for s, t in PLAIN]
+    models = [
+        train(tmp_path / name, pairs, **RADICALS, **options, train_steps=40)
+        for name, options in variants.items()
+    ]
+    assert_stock_runs(stock_translate(m, sources({"n_src_feats": 1}), 1, "ours") for m in models)
+    raw = [line.replace(" ", "") for line in sources({})]
+    for model in models:
+        expected = [line.replace(" ", "") for line in lines_of(model.with_name("ours.stock"))]
+        assert translate(model, raw, *STOCK_CAP) == expected
+
+
+def test_a_recipe_fails_loudly_in_the_stock_trainer():
+    vocab = ["-src_vocab", "vocab"]
+    result = run_stock([["train", "-config", ROOT / "recipes/ja-zh-radical.yaml", *vocab]])
+    assert result.returncode != 0 and "invalid choice: 'nfkc'" in result.stderr
