@@ -78,7 +78,10 @@ def compare_training(corpus: Path, folder: Path, rounds: int) -> None:
     sources, targets = (list(read_lines(next(corpus.glob(f"train.{s}*")))) for s in ("ja", "zh"))
 
     def config(name: str, sources: list[str], targets: list[str], options: dict) -> Path:
-        source, target = write(folder / f"{name}.ja", sources), write(folder / f"{name}.zh", targets)
+        source, target = (
+            write(folder / f"{name}.ja", sources),
+            write(folder / f"{name}.zh", targets),
+        )
         data = {"train": {"path_src": str(source), "path_tgt": str(target)}}
         return write(folder / f"{name}.yaml", [yaml.safe_dump(options | {"data": data})])
 
@@ -132,7 +135,9 @@ def compare_translation(corpus: Path, model: Path, folder: Path, rounds: int) ->
 
     expected = [CHARACTERS.join(line.split()) for line in read_lines(folder / "stock.out")]
     for dtype in ("fp32", "bf16"):
-        same = sum(a == b for a, b in zip(read_lines(folder / f"{dtype}.out"), expected, strict=True))
+        same = sum(
+            a == b for a, b in zip(read_lines(folder / f"{dtype}.out"), expected, strict=True)
+        )
         print(f"ours {dtype} equals stock on {same} of {len(expected)} lines")
 
 

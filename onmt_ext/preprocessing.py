@@ -9,7 +9,6 @@ from onmt.transforms import TransformPipe, get_transforms_cls, make_transforms
 
 from onmt_ext.config import Config
 from onmt_ext.errors import UsageError
-from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.text.tokens import split_features
 from onmt_ext.transforms import Example
 
@@ -61,8 +60,6 @@ class Pipeline:
 
     def __init__(self, config: Preprocessing) -> None:
         self.config = config
-        self.source_segmenter = SEGMENTERS[config.src_segmenter]
-        self.target_segmenter = SEGMENTERS[config.tgt_segmenter]
         # With no `segment`, tokens are what lies between spaces, which is its default too.
         # It also carries features over to pieces, which leaves `inferfeats` nothing to do.
         names = [name for name in config.transforms if name != "inferfeats"]

@@ -5,9 +5,11 @@ import pytest
 import torch
 
 from onmt_ext.models.rnnsearch import RNNSearchDecoder
-from onmt_ext.preprocessing import Pipeline
+from onmt_ext.preprocessing import Pipeline, Preprocessing
 from onmt_ext.search import Prediction, SearchConfig, SourceBatch, Translator, TranslatorConfig
 from onmt_ext.search.beam import BeamSearch, SpecialIds
+from onmt_ext.search.unknown import UnknownWords
+from onmt_ext.text.segment import SEGMENTERS
 from tests.support import RNNSEARCH, ROOT, random_model, toy_pairs
 
 BOS, EOS = 2, 3
@@ -166,6 +168,17 @@ def test_unk_can_be_banned():
     scorer = Scripted({"?": 0.7, "A": 0.3}, {"$": 1.0}, {"$": 1.0})
     assert search((1.0, scorer))[0][0] == "?"
     assert search((1.0, scorer), ban_unk_token=True)[0][0] == "A"
+
+
+@pytest.mark.parametrize(
+    ("segmenter", "source", "expected"),
+    [("en", ["New", "York", "￭!"], "在New York!"), ("char", ["N", "Y", "▁"], "在NY ")],
+)
+def test_copied_words_are_kept_apart_and_copied_letters_are_not(segmenter, source, expected):
+    unknown = UnknownWords(Preprocessing(["segment"], segmenter, "zh"), phrase_table="")
+    attention = torch.eye(3)[[2, 0, 1, 2, 0]]
+    tokens = unknown.replace(["在", "<unk>", "<unk>", "<unk>"], source, attention)
+    assert SEGMENTERS["zh"].join(tokens) == expected
 
 
 def test_the_scorer_in_the_manual(radical_model, monkeypatch, tmp_path, capsys):

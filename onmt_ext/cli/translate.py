@@ -1,5 +1,6 @@
 """Translate raw text: onmt_translate -model M.pt -src in.ja -output out.zh"""
 
+import gc
 import time
 from argparse import Namespace
 from dataclasses import replace
@@ -41,6 +42,7 @@ def main(arguments: Arguments = None) -> None:
         TranslatorConfig.from_options(options),
         SearchConfig.from_options(options),
     )
+    gc.freeze()  # or each full collection walks everything that torch and spaCy have imported
     _translate_file(translator, options)
 
 

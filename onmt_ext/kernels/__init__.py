@@ -4,6 +4,7 @@ Outside a `Plan`, every function here is plain PyTorch with plain autograd. Insi
 `with plan.active():` the same calls use packed weights, its precision and deferred gradients.
 """
 
+from onmt_ext.kernels.activation import tanh
 from onmt_ext.kernels.attention import additive_scores, dot_scores, weighted_sum
 from onmt_ext.kernels.dropout import dropout
 from onmt_ext.kernels.linear import linear, split_columns, transposed
@@ -23,6 +24,7 @@ __all__ = [
     "linear",
     "run_rnn",
     "split_columns",
+    "tanh",
     "top_k",
     "transposed",
     "weighted_sum",

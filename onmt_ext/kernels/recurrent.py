@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from onmt_ext.kernels.activation import tanh
 from onmt_ext.kernels.dropout import dropout
 from onmt_ext.kernels.linear import linear
 from onmt_ext.kernels.plan import active_plan
@@ -18,13 +19,13 @@ def cell_update(input_gates: Tensor, state: CellState, weight: Tensor, bias: Ten
     hidden_gates = linear(state[0], weight, bias)
     if len(state) == 2:
         keep_new, keep_old, new, show = (input_gates + hidden_gates).chunk(4, -1)
-        cell = torch.addcmul(keep_old.sigmoid() * state[1], keep_new.sigmoid(), new.tanh())
-        return show.sigmoid() * cell.tanh(), cell
+        cell = torch.addcmul(keep_old.sigmoid() * state[1], keep_new.sigmoid(), tanh(new))
+        return show.sigmoid() * tanh(cell), cell
     sizes = [2 * state[0].size(-1), state[0].size(-1)]
     input_switches, input_new = torch.split(input_gates, sizes, -1)
     hidden_switches, hidden_new = torch.split(hidden_gates, sizes, -1)
     reset, keep_old = (input_switches + hidden_switches).sigmoid().chunk(2, -1)
-    return (torch.lerp(torch.addcmul(input_new, reset, hidden_new).tanh(), state[0], keep_old),)
+    return (torch.lerp(tanh(torch.addcmul(input_new, reset, hidden_new)), state[0], keep_old),)
 
 
 def run_rnn(rnn: nn.LSTM | nn.GRU, inputs: PackedSequence) -> tuple[Tensor, CellState]:

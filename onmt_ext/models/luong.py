@@ -59,7 +59,7 @@ class LuongDecoder(Decoder):
         context, attention = memory.attend(self._scores(hidden, memory.keys))
         combine = self.attn.linear_out
         output = linear(torch.cat([context, hidden], -1), combine.weight, combine.bias)
-        output = self.drop(output if self.attn.attn_type == "mlp" else output.tanh())
+        output = self.drop(output if self.attn.attn_type == "mlp" else kernels.tanh(output))
         return Step(output, attention, (*next_state, output) if self.input_feed else next_state)
 
     def _keys(self, states: Tensor) -> Tensor:

@@ -18,8 +18,9 @@ from onmt_ext.models.model import Model
 from onmt_ext.preprocessing import Pipeline
 from onmt_ext.search.beam import BeamSearch, Hypothesis, SearchConfig, SpecialIds, WeightedScorers
 from onmt_ext.search.decoders import DecoderScorer, PhoneticScorer
-from onmt_ext.search.phrase_table import read_phrase_table
 from onmt_ext.search.scorer import SourceBatch
+from onmt_ext.search.unknown import UnknownWords
+from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.transforms import Example
 from onmt_ext.vocab import EOS, UNK, pad_id
 
@@ -38,7 +39,7 @@ class TranslatorConfig(Config):
     phrase_table: str = ""
     max_length: int | None = None
     max_length_ratio: float | None = None
-    batch_size: int = 64
+    batch_size: int = 128
     batch_type: str = "sents"
     precision: str = "fp32"
     gpu: int = -1
@@ -79,11 +80,9 @@ class Translator:
         self._device = select_device(config.gpu if config.gpu >= 0 else None)
         self._plan = kernels.Plan(select_dtype(config.precision, self._device))
         self._pipeline = Pipeline(checkpoint.preprocessing)
+        self._segmenter = SEGMENTERS[checkpoint.preprocessing.tgt_segmenter]
         self._target_tokens = self.vocabs.target.ids_to_tokens
-        self._phrases: dict[str, str] = {}
-        if config.phrase_table:
-            nfkc = "nfkc" in checkpoint.preprocessing.transforms
-            self._phrases = read_phrase_table(config.phrase_table, nfkc)
+        self._unknown_words = UnknownWords(checkpoint.preprocessing, config.phrase_table)
 
         model = checkpoint.build_model().to(self._device).eval()
         scorers = [*self._model_scorers(model), *extra_scorers]
@@ -169,14 +168,6 @@ class Translator:
         tokens = [self._target_tokens[index] for index in hypothesis.ids]
         if self.config.replace_unk and UNK in tokens:
             assert hypothesis.attention is not None
-            attended = hypothesis.attention.argmax(1).tolist()
-            tokens = [
-                self._replacement(source[position]) if token == UNK else token
-                for token, position in zip(tokens, attended, strict=False)  # not the step of </s>
-            ]
-        text = self._pipeline.target_segmenter.join(tokens)
+            tokens = self._unknown_words.replace(tokens, source, hypothesis.attention)
+        text = self._segmenter.join(tokens)
         return Translation(text, hypothesis.score, tuple(tokens))
-
-    def _replacement(self, source_token: str) -> str:
-        word = self._pipeline.source_segmenter.text_of(source_token)
-        return self._pipeline.target_segmenter.token_of(self._phrases.get(word, word))
