@@ -25,7 +25,7 @@ from onmt_ext.text.tokens import join_features
 
 RECIPE = Path(__file__).parent.parent / "recipes/ja-zh-radical.yaml"
 OURS_ONLY = ("src_segmenter", "tgt_segmenter", "decay_method", "valid_epochs", "model_dtype")
-STOCK_BATCH_SIZES = (30, 64, 128)
+STOCK_BATCH_SIZES = (64, 128, 256)
 WARM_UP_STEPS, TIMED_STEPS = 10, 50
 CHARACTERS = SEGMENTERS["char"]
 
@@ -120,8 +120,13 @@ def compare_translation(corpus: Path, model: Path, folder: Path, rounds: int) ->
     lines = [line for name in ("dev", "test") for line in read_lines(corpus / f"{name}.ja")]
     unique = {annotated(line): line for line in lines if line.strip()}
     common = ("-model", model, "-beam_size", 5, "-max_length", 100, "-max_length_ratio", 0)
-    stock = ("onmt.bin.translate", *common, "-n_src_feats", 1, "-output", folder / "stock.out")
-    stock += ("-src", write(folder / "stock.in", list(unique)))
+    stock_files = (
+        "-src",
+        write(folder / "stock.in", list(unique)),
+        "-output",
+        folder / "stock.out",
+    )
+    stock = ("onmt.bin.translate", *common, *stock_files, "-n_src_feats", 1)
     ours = ("onmt_ext", "translate", *common, "-src", write(folder / "in", list(unique.values())))
 
     contenders = {

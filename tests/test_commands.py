@@ -85,8 +85,8 @@ def test_translation_mistakes(radical_model, flags, message):
 
 
 def test_a_line_past_the_limit_is_refused(radical_model):
-    with pytest.raises(SystemExit, match="line 2 has 4097 tokens"):
-        translate(radical_model, ["犬", "犬" * 4097])
+    with pytest.raises(SystemExit, match="line 2 has 10,001 characters"):
+        translate(radical_model, ["犬", "犬" * 10_001])
 
 
 def test_mistaken_paths_destroy_nothing(radical_model, tmp_path):

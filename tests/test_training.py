@@ -82,10 +82,13 @@ def test_the_joint_loss_of_a_model_that_knows_nothing(tmp_path):
     assert (statistics.ppl(), statistics.computed_metrics["pinyin ppl"]) == pytest.approx((7, 5))
 
 
-def test_both_perplexities_are_reported(tmp_path, capsys):
+def test_both_perplexities_are_reported(tmp_path):
     board = {"tensorboard": True, "tensorboard_log_dir": str(tmp_path / "board")}
-    train(tmp_path, valid=toy_pairs(10), **PHONETIC, **board, report_every=2)
-    log = capsys.readouterr().err
+    log_file = tmp_path / "log"
+    train(
+        tmp_path, None, toy_pairs(10), **PHONETIC, **board, report_every=2, log_file=str(log_file)
+    )
+    log = log_file.read_text()
     assert re.search(r"Step  2/.* ppl: +\d.* pinyin ppl: \d", log)
     assert "Validation perplexity: " in log and "Validation pinyin perplexity: " in log
     assert b"valid/pinyin ppl" in next(tmp_path.glob("board/*/events*")).read_bytes()
@@ -139,7 +142,8 @@ def test_early_stopping_keeps_the_best_and_a_plateau_halves_the_rate(tmp_path, c
 
 @pytest.mark.parametrize("optim", ["adam", "adadelta", "sgd"])
 def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, optim):
-    options = PHONETIC | {"optim": optim, "dropout": 0.3, "valid": toy_pairs(9), "valid_steps": 5}
+    options = PHONETIC | {"optim": optim, "dropout": 0.3, "valid_steps": 4}
+    options |= {"decay_method": "plateau", "valid": [("犬", "猫猫猫")]}  # which stalls
     whole = train(tmp_path / "a", **options, train_steps=20)
     half = train(tmp_path / "b", **options, train_steps=10)
     resumed = train(tmp_path / "b", **options, train_steps=20, train_from=str(half))

@@ -15,7 +15,7 @@ def main(arguments: Arguments = None) -> None:
     add_option(parser, "n_sample", type=int, default=-1, help="Pairs to read; -1 is all of them.")
     add_option(parser, "num_threads", type=int, default=1, help="Has no effect.")
     options = parser.parse(arguments, SUPPORTED | {"n_sample"})
-    init_logger(options.log_file, options.log_file_level)
+    init_logger(options.log_file, int(options.log_file_level))
     config = VocabConfig.from_options(options)
     corpora, _ = read_corpora(options)
 

@@ -3,6 +3,7 @@
 import difflib
 from argparse import Namespace
 from collections.abc import Collection
+from functools import partial
 from typing import NoReturn
 
 from onmt.utils.parse import ArgumentParser
@@ -30,7 +31,12 @@ class StrictParser(ArgumentParser):
     """Adding an option again replaces stock's, which is how we change a default or a choice."""
 
     def __init__(self, name: str, description: str) -> None:
-        super().__init__(prog=f"onmt_{name}", description=description, conflict_handler="resolve")
+        super().__init__(
+            prog=f"onmt_{name}",
+            description=description,
+            conflict_handler="resolve",
+            config_file_open_func=partial(open, encoding="utf-8-sig"),
+        )
         self.name = name
 
     def error(self, message: str) -> NoReturn:

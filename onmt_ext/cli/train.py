@@ -19,7 +19,7 @@ from onmt_ext.training.run import train
 def main(arguments: Arguments = None) -> None:
     parser = training_parser("train", __doc__)
     options = parser.parse(arguments, SUPPORTED)
-    init_logger(options.log_file, options.log_file_level)
+    init_logger(options.log_file, int(options.log_file_level))
     _resolve_shorthands(parser, options)
     start = Checkpoint.load(options.train_from) if options.train_from else None
     if start is not None:

@@ -32,7 +32,7 @@ SUPPORTED = frozenset().union(
 def main(arguments: Arguments = None) -> None:
     parser = translation_parser()
     options = parser.parse(arguments, SUPPORTED)
-    init_logger(options.log_file, options.log_file_level)
+    init_logger(options.log_file, int(options.log_file_level))
     if len(options.models) > 1:
         parser.refuse("an ensemble of models")
     require_at_least(options, 1, "batch_size", "beam_size", "max_length")

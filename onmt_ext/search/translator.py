@@ -25,10 +25,11 @@ from onmt_ext.transforms import Example
 from onmt_ext.vocab import EOS, UNK, pad_id
 
 DEFAULT_PHONETIC_ALPHA = 0.5
-MAX_SOURCE_TOKENS = 4096
+MAX_LINE_CHARACTERS = 10_000
 
 _WINDOW = 4096  # lines that are sorted by length together; it bounds memory
 _MAX_BATCH_TOKENS = 16384  # so that one long line does not pad a whole batch to its length
+_MAX_LENGTH = 2048  # far past anything that a model has learnt to write
 _STOCK_MAX_LENGTH = 250
 
 
@@ -53,7 +54,7 @@ class TranslatorConfig(Config):
     def length_cap(self, source: list[str]) -> int:
         """The most tokens that a translation of these source tokens may have."""
         if self.max_length_ratio is None:  # by characters: a word can take many Chinese tokens
-            return min(2 * sum(map(len, source)) + 20, self.max_length or 2 * MAX_SOURCE_TOKENS)
+            return min(2 * sum(map(len, source)) + 20, self.max_length or _MAX_LENGTH)
         cap = self.max_length or _STOCK_MAX_LENGTH
         if self.max_length_ratio > 0:
             return min(cap, int(len(source) * self.max_length_ratio + 5))
@@ -115,16 +116,16 @@ class Translator:
         return [(1.0, words), (DEFAULT_PHONETIC_ALPHA if alpha is None else alpha, pinyin)]
 
     def _example(self, number: int, line: str) -> Example:
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise UsageError(
+                f"line {number} has {len(line):,} characters, and the limit is "
+                f"{MAX_LINE_CHARACTERS:,}; give one sentence a line"
+            )
         try:
             example = self._pipeline(line if line.strip() else "")
         except UsageError as error:
             raise UsageError(f"line {number}: {error}") from None
         assert example is not None  # only training filters
-        if len(example["src"]) > MAX_SOURCE_TOKENS:
-            raise UsageError(
-                f"line {number} has {len(example['src'])} tokens, and the limit is "
-                f"{MAX_SOURCE_TOKENS}; give one sentence a line"
-            )
         return example
 
     def _batches(self, examples: dict[int, Example]) -> Iterator[list[int]]:
@@ -132,9 +133,10 @@ class Translator:
         numbers = sorted(examples, key=lambda number: -len(examples[number]["src"]))
         while numbers:
             longest = len(examples[numbers[0]]["src"])
-            size = min(self.config.batch_size, _MAX_BATCH_TOKENS // longest)
             if self.config.batch_type == "tokens":
                 size = max(1, self.config.batch_size // longest)
+            else:
+                size = max(1, min(self.config.batch_size, _MAX_BATCH_TOKENS // longest))
             yield numbers[:size]
             del numbers[:size]
 

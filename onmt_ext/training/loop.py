@@ -56,9 +56,9 @@ class Progress:
     seed: int
     epoch: int = 0
     batch: int = 0  # the next one of this epoch
-    best_perplexity: float = math.inf
-    best_step: int = 0
-    stalls: int = 0  # validations since the best
+    perplexity: float = math.inf  # at the latest validation
+    to_beat: float = math.inf  # the lowest of the scheduled validations
+    stalls: int = 0  # scheduled validations since then
     random_state: Tensor | None = None
 
 
@@ -97,8 +97,12 @@ class Trainer:
                 if _due(step, config.report_every):
                     self.reporter.report_training(step, config.train_steps, rate, None, statistics)
                     statistics = JointStatistics()
-                if self.valid is not None and (last or self._validation_due(step, epoch)):
+                scheduled = self._validation_due(step, epoch)
+                if self.valid is not None and (scheduled or last):
                     self._validate(self.valid, step)
+                    if scheduled:  # or stopping and resuming would change the schedule
+                        self._count_stalls()
+                    self.saver.save_if_best(self._checkpoint(), self.progress.perplexity)
                     if 0 < config.early_stopping <= self.progress.stalls:
                         logger.info(f"Early stop: {self.progress.stalls} validations with no gain")
                         last = True
@@ -155,15 +159,12 @@ class Trainer:
         self.reporter.report_step(self.optimizer.learning_rate(), None, step, None, statistics)
         if perplexity := statistics.computed_metrics.get(statistics.PINYIN_PPL):
             logger.info(f"Validation pinyin perplexity: {perplexity:g}")
+        self.progress.perplexity = statistics.ppl()
 
+    def _count_stalls(self) -> None:
         progress = self.progress
-        if statistics.ppl() < progress.best_perplexity:
-            progress.best_perplexity, progress.best_step, progress.stalls = (
-                statistics.ppl(),
-                step,
-                0,
-            )
-            self.saver.save_best(self._checkpoint())
+        if progress.perplexity < progress.to_beat:
+            progress.to_beat, progress.stalls = progress.perplexity, 0
         else:
             progress.stalls += 1
             self.optimizer.validation_stalled()

@@ -96,8 +96,8 @@ def train(
     finally:
         if reporter.tensorboard_writer is not None:
             reporter.tensorboard_writer.close()
-    if progress.best_step:
-        logger.info(f"Best perplexity: {progress.best_perplexity:g}, at step {progress.best_step}")
+    if saver.best_perplexity < math.inf:
+        logger.info(f"Best validation perplexity: {saver.best_perplexity:g}")
     return finished
 
 
@@ -120,12 +120,8 @@ def _starting_progress(
         )
     if start.progress is not None:
         progress = Progress(**start.progress)
-    if continues and saver.best_path.exists():
-        # It may be later than the checkpoint that we resume from, and must not lose to a worse one.
-        best = Progress(**Checkpoint.load(saver.best_path).progress or {"seed": 0})
-        progress.best_perplexity, progress.best_step = best.best_perplexity, best.best_step
-    else:
-        progress.best_perplexity, progress.best_step, progress.stalls = math.inf, 0, 0
+    if not continues:  # a new run may have a new validation corpus
+        progress.to_beat, progress.stalls = math.inf, 0
     return progress
 
 

@@ -1,5 +1,6 @@
 """The checkpoint files of one run: `<save_model>_step_<N>.pt` and `<save_model>_best.pt`."""
 
+import math
 import os
 import re
 from pathlib import Path
@@ -14,6 +15,7 @@ class Saver:
         self.save_model = save_model
         self.keep = keep  # step files: all if negative, and no checkpoint at all if 0
         self.best_path = Path(f"{save_model}_best.pt")
+        self.best_perplexity = math.inf
 
     def claim(self, train_from: str) -> bool:
         """Refuse to write over an earlier run. Returns whether this one continues it."""
@@ -27,6 +29,9 @@ class Saver:
                 f"{self.save_model} already has checkpoints; continue that run with "
                 f"-train_from {existing[-1]}, or start another with a new -save_model"
             )
+        if self.best_path.exists():  # it may be later than the step that the run resumes from
+            progress = Checkpoint.load(self.best_path).progress or {}
+            self.best_perplexity = progress.get("perplexity", math.inf)
         return bool(existing)
 
     def save_step(self, checkpoint: Checkpoint, step: int) -> None:
@@ -35,8 +40,10 @@ class Saver:
             for path in self._step_paths()[: -self.keep]:
                 path.unlink()
 
-    def save_best(self, checkpoint: Checkpoint) -> None:
-        self._save(checkpoint, self.best_path)
+    def save_if_best(self, checkpoint: Checkpoint, perplexity: float) -> None:
+        if perplexity < self.best_perplexity:
+            self.best_perplexity = perplexity
+            self._save(checkpoint, self.best_path)
 
     def _save(self, checkpoint: Checkpoint, path: Path) -> None:
         if self.keep:

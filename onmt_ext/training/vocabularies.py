@@ -79,7 +79,7 @@ def build_vocabularies(
             counts[path] = read_counts(path)
         else:
             counts[path] = dict(counted.most_common())
-            if config.src_vocab:  # a file that nobody asked for could only go stale
+            if config.src_vocab or config.tgt_vocab:  # unasked, a file could only go stale
                 write_counts(path, counted)
 
     def words(path: Path, size: int, min_frequency: int) -> Vocab:
