@@ -193,6 +193,15 @@ def test_vocabulary_files_are_in_stocks_format_and_are_used(tmp_path):
     assert sigma_of(model)["银"] == "yin2"  # from the dictionary, as the corpus lacks it
 
 
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [(["犬\t5", "猫\tn/a"], "line 2: expected a token"), (["犬,5"], "none of the corpus's tokens")],
+)
+def test_a_vocabulary_in_another_format_is_refused(tmp_path, lines, message):
+    with pytest.raises(SystemExit, match=message):
+        train(tmp_path, **CHARACTERS, src_vocab=write_lines(tmp_path / "vocab", lines))
+
+
 def test_skipped_pairs_are_counted_by_reason(tmp_path, capsys):
     pairs = [("犬", "狗"), ("", "猫"), ("猫", "\u3000"), ("犬犬犬犬", "狗")]
     options = CHARACTERS | {"transforms": ["segment", "filtertoolong"], "src_seq_length": 3}

@@ -1,5 +1,7 @@
 """Vocabularies and σ, from a corpus and from vocabulary files in stock's format."""
 
+import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,14 +59,14 @@ def write_counts(path: Path, counts: Counter[str]) -> None:
 def read_counts(path: Path) -> dict[str, float]:
     """Lines of a token and its count, or of a token alone, which no minimum frequency drops."""
     counts: dict[str, float] = {}
-    for line in filter(None, read_lines(path)):
-        token, _, times = line.rpartition("\t" if "\t" in line else " ")
-        if token and times.isdecimal():
-            counts[token] = int(times)
-        else:
-            counts[line] = float("inf")
-    if not counts:
-        raise UsageError(f"the vocabulary {path} is empty")
+    for number, line in enumerate(read_lines(path), 1):
+        # Not `split()`: in already segmented text a token can be U+3000, or hold a tab.
+        if counted := re.fullmatch(r" *([^ ]+?)[ \t] *([0-9]+)[ \t]*", line):
+            counts[counted[1]] = int(counted[2])
+        elif re.search(r"[ \t]", token := line.strip(" \t")):
+            raise UsageError(f"{path}, line {number}: expected a token, a tab and a count")
+        elif token:
+            counts[token] = math.inf
     return counts
 
 
@@ -77,6 +79,8 @@ def build_vocabularies(
         if path.exists():
             logger.info(f"Using the vocabulary {path}")
             counts[path] = read_counts(path)
+            if counts[path].keys().isdisjoint(counted):
+                raise UsageError(f"the vocabulary {path} has none of the corpus's tokens")
         else:
             counts[path] = dict(counted.most_common())
             if config.src_vocab or config.tgt_vocab:  # unasked, a file could only go stale
