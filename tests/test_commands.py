@@ -120,6 +120,14 @@ def test_training_mistakes(tmp_path, options, message):
     assert not list(tmp_path.glob("*.pt"))
 
 
+def test_a_saved_configuration_trains(tmp_path):
+    saved = str(tmp_path / "saved.yaml")
+    with pytest.raises(SystemExit):
+        train_command.main(["-config", write_config(tmp_path, **CHARACTERS), "-save_config", saved])
+    train_command.main(["-config", saved])
+    assert Checkpoint.load(tmp_path / "model_step_4.pt").preprocessing.src_segmenter == "char"
+
+
 def test_unequal_files_are_refused_with_both_counts(tmp_path):
     config = write_config(tmp_path)
     write_lines(tmp_path / "train.tgt", ["狗"] * 199)

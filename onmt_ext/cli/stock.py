@@ -43,6 +43,8 @@ class StrictParser(ArgumentParser):
         raise UsageError(message)
 
     def parse(self, arguments: Arguments, supported: Collection[str]) -> Namespace:
+        # Stock's `type=bool` reads "False", which -save_config writes, as true.
+        self.register("type", bool, lambda text: text.lower() != "false")
         options, unknown = self.parse_known_args(arguments)
         if unknown:
             name = unknown[0].lstrip("-").partition("=")[0]

@@ -59,10 +59,8 @@ def _inherit(parser: StrictParser, options: Namespace, start: Checkpoint) -> Non
     if options.reset_optim in ("none", "states"):
         names |= OPTIMIZER_OPTIONS
     for name in sorted(names):
-        given, saved = (
-            getattr(options, name),
-            getattr(start.options, name, parser.get_default(name)),
-        )
+        given = getattr(options, name)
+        saved = getattr(start.options, name, parser.get_default(name))
         if given != saved and not parser.is_default(name, given) and name in SUPPORTED:
             logger.warning(f"{name} is {saved}, as in {options.train_from}, and not {given}")
         setattr(options, name, saved)

@@ -73,7 +73,7 @@ class Translator:
         self,
         checkpoint: Checkpoint,
         config: TranslatorConfig = TranslatorConfig(),
-        search: SearchConfig = SearchConfig(),  # noqa: B008
+        search: SearchConfig = SearchConfig(),
         extra_scorers: WeightedScorers = (),
     ) -> None:
         self.config = config
