@@ -1,4 +1,4 @@
-# A small en-zh-phonetic.yaml, with a faster optimiser: about a minute on two cores.
+# A small en-zh-phonetic.yaml, with a faster optimiser: a minute or two on two cores.
 
 save_model: runs/quickstart/phonetic
 data:

@@ -1,4 +1,4 @@
-# ja-zh-radical.yaml at half the width, with a faster optimiser: about a minute on two cores.
+# ja-zh-radical.yaml at half the width, with a faster optimiser: a minute or two on two cores.
 
 save_model: runs/quickstart/radical
 data:
