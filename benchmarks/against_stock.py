@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -51,19 +51,19 @@ def annotated(line: str) -> str:
     return join_features(tokens, list(map(token_radical, tokens)))
 
 
-def training_speed(*command: object) -> float:
+def training_speed(module: str, *arguments: object) -> float:
     """Target tokens a second, from the reports that follow the warm-up."""
-    reports = re.findall(r"bsz: *\d+/ *(\d+)/.*?/ *(\d+) tok/s", run(*map(str, command)))[1:]
+    reports = re.findall(r"bsz: *\d+/ *(\d+)/.*?/ *(\d+) tok/s", run(module, *arguments))[1:]
     return sum(int(n) for n, _ in reports) / sum(int(n) / int(speed) for n, speed in reports)
 
 
-def translation_speed(*command: object) -> float:
+def translation_speed(module: str, *arguments: object) -> float:
     """Lines a second."""
-    log = run(*map(str, command), "-report_time")
+    log = run(module, *arguments, "-report_time")
     return 1000 / float(re.findall(r"Average translation time \(ms\): ([\d.]+)", log)[0])
 
 
-def take_turns(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+def take_turns(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
     speeds = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds)]
     return {name: median(speed[name] for speed in speeds) for name in contenders}
 
@@ -112,7 +112,7 @@ def compare_training(corpus: Path, folder: Path, rounds: int) -> None:
     for dtype in ("fp32", "bf16"):
         command = ("onmt_ext", "train", "-config", ours, "-model_dtype", dtype)
         contenders[f"ours {dtype}"] = partial(training_speed, *command)
-    report("train", "tokens/s", take_turns({**contenders}, rounds))
+    report("train", "tokens/s", take_turns(contenders, rounds))
 
 
 def compare_translation(corpus: Path, model: Path, folder: Path, rounds: int) -> None:
@@ -136,7 +136,7 @@ def compare_translation(corpus: Path, model: Path, folder: Path, rounds: int) ->
     for dtype in ("fp32", "bf16"):
         flags = ("-precision", dtype, "-output", folder / f"{dtype}.out")
         contenders[f"ours {dtype}"] = partial(translation_speed, *ours, *flags)
-    report("translate", "lines/s", take_turns({**contenders}, rounds))
+    report("translate", "lines/s", take_turns(contenders, rounds))
 
     expected = [CHARACTERS.join(line.split()) for line in read_lines(folder / "stock.out")]
     for dtype in ("fp32", "bf16"):

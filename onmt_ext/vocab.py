@@ -28,10 +28,6 @@ def is_filler(token: str) -> bool:
     return token.startswith(DefaultTokens.VOCAB_PAD)
 
 
-def pad_id(vocab: Vocab) -> int:
-    return vocab[PAD]
-
-
 @dataclass(frozen=True)
 class Vocabularies:
     source: Vocab

@@ -46,7 +46,7 @@ class _WeightProduct(SharedOperation):
     ) -> None:
         self.full_dtype = weight.dtype
         self.result_dtype = weight.dtype if widen else dtype
-        # Dense, because oneDNN meets a slice of columns with a kernel that is 100 times slower.
+        # Dense, because oneDNN meets a slice of columns with a far slower kernel.
         self.weight = weight.detach().to(dtype).contiguous()  # (out, in)
         self.bias = None if bias is None else bias.detach().to(dtype)
         self.packed = _pack(self.weight)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from onmt.modules import Embeddings
 from torch import nn
 
-from onmt_ext.vocab import Vocab, pad_id
+from onmt_ext.vocab import PAD, Vocab
 
 
 def build_embeddings(
@@ -21,14 +21,14 @@ def build_embeddings(
         embeddings = Embeddings(
             word_vec_size=width,
             word_vocab_size=len(vocab),
-            word_padding_idx=pad_id(vocab),
+            word_padding_idx=vocab[PAD],
             feat_merge=merge,
             feat_vocab_sizes=[len(feature) for feature in features],
-            feat_padding_idx=[pad_id(feature) for feature in features],
+            feat_padding_idx=[feature[PAD] for feature in features],
         )
     # Stock gives every feature the same width, so the layers that depend on it are made again.
     for index, (feature, size) in enumerate(zip(features, feature_widths, strict=True), 1):
-        embeddings.emb_luts[index] = nn.Embedding(len(feature), size, pad_id(feature))
+        embeddings.emb_luts[index] = nn.Embedding(len(feature), size, feature[PAD])
     joined_width = width + sum(feature_widths)
     if merge == "concat":
         embeddings.embedding_size = joined_width

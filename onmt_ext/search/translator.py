@@ -22,7 +22,7 @@ from onmt_ext.search.scorer import SourceBatch
 from onmt_ext.search.unknown import UnknownWords
 from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.transforms import Example
-from onmt_ext.vocab import EOS, UNK, pad_id
+from onmt_ext.vocab import EOS, PAD, UNK
 
 DEFAULT_PHONETIC_ALPHA = 0.5
 MAX_LINE_CHARACTERS = 10_000
@@ -159,7 +159,7 @@ class Translator:
         vocabs = (self.vocabs.source, *self.vocabs.features)
         tokens = [example["src"] for example in examples]
         lengths = list(map(len, tokens))
-        ids = np.full((len(tokens), max(lengths), len(vocabs)), list(map(pad_id, vocabs)))
+        ids = np.full((len(tokens), max(lengths), len(vocabs)), [vocab[PAD] for vocab in vocabs])
         for row, example in enumerate(examples):
             streams = (example["src"], *example.get("src_feats", ()))
             for column, (vocab, stream) in enumerate(zip(vocabs, streams, strict=True)):
