@@ -20,7 +20,7 @@ from onmt_ext.preprocessing import Preprocessing
 from onmt_ext.text.output import open_atomically
 from onmt_ext.vocab import Vocabularies
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _GENERATOR = "generator."
 _STOCK_SENTENCE_LENGTH = 192  # its default src_seq_length

@@ -36,9 +36,10 @@ class Vocabularies:
     pinyin: Vocab | None = None
     sigma: tuple[int, ...] = ()  # σ: the pinyin id of each target id
     start_token: str = BOS
+    copies: tuple[int, ...] = ()  # for the pointer: the target id of each source id
 
     def to_dict(self) -> dict[str, Any]:
-        """A checkpoint's `vocab` entry: stock's keys, and two more for PA-NMT."""
+        """A checkpoint's `vocab` entry: stock's keys, and more for PA-NMT and the pointer."""
         entry = {
             "src": self.source.ids_to_tokens,
             "tgt": self.target.ids_to_tokens,
@@ -49,6 +50,8 @@ class Vocabularies:
             entry["src_feats"] = [feature.ids_to_tokens for feature in self.features]
         if self.pinyin is not None:
             entry |= {"pinyin": self.pinyin.ids_to_tokens, "sigma": list(self.sigma)}
+        if self.copies:
+            entry["copies"] = list(self.copies)
         return entry
 
     @classmethod
@@ -60,4 +63,5 @@ class Vocabularies:
             pinyin=make_vocab(entry["pinyin"]) if "pinyin" in entry else None,
             sigma=tuple(entry.get("sigma", ())),
             start_token=entry.get("decoder_start_token", BOS),
+            copies=tuple(entry.get("copies", ())),
         )

@@ -3,10 +3,11 @@
 import numpy as np
 import torch
 
+from onmt_ext.kernels import Objective
 from onmt_ext.training.batches import make_batch
 from onmt_ext.training.gradients import Gradients
 from onmt_ext.training.loss import branch_losses, reported_sums
-from tests.support import RNNSEARCH, TINY_TRANSFORMER, random_model, toy_pairs
+from tests.support import POINTER, RNNSEARCH, TINY_TRANSFORMER, random_model, toy_pairs
 
 ARCHITECTURES = {
     "radical": {},
@@ -17,7 +18,10 @@ ARCHITECTURES = {
     "luong-phonetic": {"phonetic_decoder": True, "global_attention": "dot"},
     "pa-nmt": RNNSEARCH | {"phonetic_decoder": True, "enc_hid_size": 20},
     "transformer": TINY_TRANSFORMER | {"phonetic_decoder": True, "add_ffnbias": True},
+    "pointer": TINY_TRANSFORMER | POINTER,
+    "luong-pointer": {"pointer": True, "scale_embeddings": True, "phonetic_decoder": True},
 }
+OBJECTIVE = Objective(smoothing=0.1)
 # One long pair, so that the scan is long enough for the backward weights to be packed too.
 PAIRS = [*toy_pairs(12), ("犬猫" * 10, "狗猫" * 10)]
 
@@ -28,11 +32,11 @@ def loss_and_gradients(folder, name, dtype=torch.float64, plan=None, device="cpu
     model, rows = checkpoint.build_model().to(device, dtype), np.arange(len(PAIRS))
     if plan is None:
         batch = make_batch(corpus, rows, checkpoint.vocabs, torch.device(device))
-        losses = branch_losses(model, batch, smoothing=0.1)
+        losses = branch_losses(model, batch, OBJECTIVE)
         sum(loss.objective for loss in losses).backward()
         sums = torch.stack(list(map(reported_sums, losses)))
     else:
-        gradients = Gradients(model, checkpoint.vocabs, plan, smoothing=0.1, replay=replay)
+        gradients = Gradients(model, checkpoint.vocabs, plan, OBJECTIVE, replay=replay)
         for _ in range(3 if replay else 1):  # called, recorded, replayed
             model.zero_grad(set_to_none=not replay)
             sums = gradients.add(corpus, rows)

@@ -34,6 +34,10 @@ TRANSFORMER = {
     **{"heads": 2, "transformer_ff": 64, "word_vec_size": 32, "attention_dropout": 0.0},
     **{"param_init": 0, "param_init_glorot": True, "learning_rate": 0.005},
 }
+POINTER = {  # over a Transformer's
+    **{"pointer": True, "scale_embeddings": True},
+    **{"position_encoding": False, "max_relative_positions": -1},
+}
 CHARACTERS = {"transforms": ["nfkc", "segment"], "src_segmenter": "char", "tgt_segmenter": "char"}
 RADICALS = CHARACTERS | {"transforms": ["nfkc", "segment", "radicals"]}
 SMALL_RUN = {
@@ -144,12 +148,14 @@ def random_model(folder, pairs=None, spread=0.5, size_multiple=1, **options):
     preprocessing = Preprocessing(transforms, "char", "char")
     paths = write_corpus(folder, "random", pairs or toy_pairs(40))
     text = TokenisedCorpus([CorpusConfig("train", preprocessing=preprocessing, **paths)])
-    vocab_config = VocabConfig(save_model=str(folder / "none"), vocab_size_multiple=size_multiple)
+    vocab_config = VocabConfig(
+        save_model=str(folder / "none"), vocab_size_multiple=size_multiple, pointer=config.pointer
+    )
     vocabs = build_vocabularies(text, vocab_config, [preprocessing])
     torch.manual_seed(0)
     weights = Model(config, vocabs).state_dict()
     for name, weight in weights.items():
-        if not name.endswith(".pe"):
+        if not name.endswith((".pe", ".factor")):
             weight.normal_(std=spread)
     options = Namespace(**asdict(config))
     checkpoint = Checkpoint(options, vocabs, weights, preprocessing.for_translation())

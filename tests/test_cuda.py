@@ -11,6 +11,7 @@ from onmt_ext.training.gradients import Gradients
 from onmt_ext.training.updater import Updater
 from tests.architectures import ARCHITECTURES, assert_near, loss_and_gradients
 from tests.support import (
+    POINTER,
     RADICALS,
     RNNSEARCH,
     TRANSFORMER,
@@ -27,6 +28,7 @@ MODELS = {
     "radical": RADICALS,
     "pa-nmt": RADICALS | RNNSEARCH | {"phonetic_decoder": True},
     "transformer": RADICALS | TRANSFORMER | {"feat_merge": "sum"},
+    "pointer": RADICALS | TRANSFORMER | POINTER | {"feat_merge": "sum", "consistency": 1},
 }
 
 

@@ -45,8 +45,12 @@ def test_a_recipe_trains_and_translates(path, tmp_path, monkeypatch):
     folder.mkdir(parents=True)
     for language in (source, "zh"):
         for split in ("train", "dev"):
-            write_lines(folder / f"{split}.{language}", [TEXT[language]])
-    small = ["-hidden_size", "32", "-optim", "adam", "-learning_rate", "0.01", "-dropout", "0"]
+            write_lines(folder / f"{split}.{language}", [TEXT[language]] * 2)
+    small = ["-hidden_size", "32", "-learning_rate", "0.01", "-dropout", "0"]
+    if "pointer" in yaml.safe_load(path.read_bytes()):
+        small += ["-word_vec_size", "32", "-train_epochs", "0", "-warmup_steps", "5"]
+    else:
+        small += ["-optim", "adam"]
     train_command.main(["-config", str(path), *small, "-train_steps", "30", "-valid_epochs", "30"])
 
     best = tmp_path / f"runs/{path.stem}/model_best.pt"

@@ -181,6 +181,13 @@ def test_our_checkpoints_load_in_stock(tmp_path):
         assert translate(model, raw, *STOCK_CAP) == expected
 
 
+@pytest.mark.parametrize("option", ["pointer", "scale_embeddings"])
+def test_stock_refuses_a_model_that_it_would_run_wrongly(tmp_path, option):
+    model = train(tmp_path, **{option: True})
+    result = run_stock([stock_translate(model, ["犬"], 0, "ours")])
+    assert result.returncode != 0 and "Extra keys" in result.stderr
+
+
 def test_a_recipe_fails_loudly_in_the_stock_trainer():
     vocab = ["-src_vocab", "vocab"]
     result = run_stock([["train", "-config", ROOT / "recipes/ja-zh-radical.yaml", *vocab]])

@@ -73,8 +73,13 @@ def _inherit(parser: StrictParser, options: Namespace, start: Checkpoint) -> Non
 def _check(parser: StrictParser, options: Namespace) -> None:
     if options.optim == "fusedadam":  # torch's own is fused
         options.optim = "adam"
-    if options.optim not in ("sgd", "adagrad", "adadelta", "adam", "adafactor"):
+    if options.optim not in ("sgd", "adagrad", "adadelta", "adam", "adafactor", "muon"):
         parser.refuse(f"optim: {options.optim}")
+    if options.weight_decay and options.optim != "muon":
+        raise UsageError("weight_decay needs optim: muon")
+    has_end = options.train_steps or options.train_epochs or options.single_pass
+    if options.decay_method == "linear" and not has_end:
+        raise UsageError("decay_method: linear needs train_steps or train_epochs")
     if options.fast_gpu and not options.gpu_ranks:
         raise UsageError("fast_gpu needs gpu_ranks")
     if options.update_vocab and not (
@@ -87,7 +92,7 @@ def _check(parser: StrictParser, options: Namespace) -> None:
     if len(options.accum_count) != len(options.accum_steps) or min(options.accum_count) < 1:
         raise UsageError("accum_count needs one count, of 1 or more, for each of accum_steps")
     shares = (*options.dropout, *options.attention_dropout, options.label_smoothing)
-    if not all(0 <= share < 1 for share in (*shares, options.average_decay)):
+    if not all(0 <= share < 1 for share in (*shares, options.token_dropout, options.average_decay)):
         raise UsageError("dropout, label_smoothing and average_decay must be from 0 to below 1")
     builds_vocab = options.update_vocab or not options.train_from
     if options.share_embeddings and builds_vocab and not options.share_vocab:
@@ -97,6 +102,7 @@ def _check(parser: StrictParser, options: Namespace) -> None:
     require_at_least(options, 1, "batch_size_multiple", "average_every", "transformer_ff")
     require_at_least(options, 1, "warmup_steps", "decay_steps")
     require_at_least(options, 0, "train_steps", "valid_epochs", "learning_rate", "n_src_feats")
+    require_at_least(options, 0, "train_epochs", "consistency", "weight_decay")
     require_at_least(options, 1, "batch_size", "valid_batch_size", "bucket_size")
     require_at_least(options, 1, "enc_layers", "dec_layers", "enc_hid_size", "dec_hid_size")
     require_at_least(options, 1, "src_word_vec_size", "tgt_word_vec_size", "vocab_size_multiple")

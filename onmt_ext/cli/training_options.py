@@ -66,6 +66,35 @@ def training_parser(name: str, description: str) -> StrictParser:
     )
     add_option(
         group,
+        "pointer",
+        action="store_true",
+        help="Let the decoder copy a source token in its Chinese form: 議 as 议, Latin as it is.",
+    )
+    add_option(
+        group, "scale_embeddings", action="store_true", help="Multiply embeddings by √width."
+    )
+    add_option(
+        group,
+        "consistency",
+        type=float,
+        default=0.0,
+        help="Run each batch twice, with this weight on the passes' divergence (R-Drop).",
+    )
+    add_option(
+        group, "token_dropout", type=float, default=0.0, help="The share of input tokens to hide."
+    )
+    add_option(
+        group,
+        "optim",
+        default="sgd",
+        help="sgd, adagrad, adadelta, adam, adafactor, or muon, which leaves embeddings to Adam.",
+    )
+    add_option(group, "weight_decay", type=float, default=0.0, help="Decoupled; for optim: muon.")
+    add_option(
+        group, "train_epochs", type=int, default=0, help="Stop after so many, or at train_steps."
+    )
+    add_option(
+        group,
         "pinyin_text",
         nargs="+",
         default=[],
@@ -96,9 +125,10 @@ def training_parser(name: str, description: str) -> StrictParser:
     add_option(
         group,
         "decay_method",
-        choices=["noam", "noamwd", "rsqrt", "plateau", "none"],
+        choices=["noam", "noamwd", "rsqrt", "plateau", "linear", "none"],
         default="none",
-        help="plateau multiplies the rate by learning_rate_decay whenever validation stalls.",
+        help="plateau multiplies the rate by learning_rate_decay whenever validation stalls. "
+        "linear rises for warmup_steps, and falls to 0 at the end of the run.",
     )
     add_option(
         group,
@@ -168,10 +198,10 @@ def resolve_shorthands(parser: StrictParser, options: Namespace) -> None:
         options.feat_vec_size = options.feat_vec_size[0]
     if options.enc_hid_size == options.dec_hid_size:
         options.hidden_size = options.dec_hid_size  # the noam schedules read it
-    if options.decay_method == "plateau":
+    if options.decay_method in ("plateau", "linear"):
         for name in ("start_decay_steps", "decay_steps"):
             if not parser.is_default(name, getattr(options, name)):
-                raise UsageError(f"{name} does not apply to decay_method: plateau")
+                raise UsageError(f"{name} does not apply to decay_method: {options.decay_method}")
         options.start_decay_steps = None
 
 

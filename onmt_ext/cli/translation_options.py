@@ -37,6 +37,13 @@ def translation_parser(description: str) -> StrictParser:
     )
     add_option(
         group,
+        "end_penalty",
+        type=float,
+        default=0.0,
+        help="Taken off the log-probability of ending. About 2 mends output that is too short.",
+    )
+    add_option(
+        group,
         "precision",
         type=lambda name: {"fp16": "bf16", "": "fp32"}.get(name, name),
         choices=["fp32", "bf16", "int8"],

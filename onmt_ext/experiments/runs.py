@@ -83,6 +83,7 @@ class Run:
         )
         return (
             0 < options.train_steps <= checkpoint.step
+            or 0 < getattr(options, "train_epochs", 0) <= progress.epoch
             or 0 < options.early_stopping <= progress.stalls
             or (options.single_pass and progress.epoch > 0)
         )

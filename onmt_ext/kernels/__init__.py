@@ -9,7 +9,7 @@ from onmt_ext.kernels.attention import additive_scores, dot_scores, for_padded_s
 from onmt_ext.kernels.cells import cell_update
 from onmt_ext.kernels.dropout import dropout
 from onmt_ext.kernels.linear import joined, linear, split_columns, transposed
-from onmt_ext.kernels.loss import IGNORED, Losses, generator_loss
+from onmt_ext.kernels.loss import IGNORED, Losses, Objective, generator_loss
 from onmt_ext.kernels.plan import Plan
 from onmt_ext.kernels.recurrent import run_rnn
 from onmt_ext.kernels.topk import top_k
@@ -17,6 +17,7 @@ from onmt_ext.kernels.topk import top_k
 __all__ = [
     "IGNORED",
     "Losses",
+    "Objective",
     "Plan",
     "additive_scores",
     "cell_update",

@@ -1,5 +1,6 @@
 """The generator and the cross-entropy, fused."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,29 +15,47 @@ from onmt_ext.kernels.runtime import cache_blocks
 IGNORED = -1  # a gold id that counts for nothing
 
 
-class Losses(NamedTuple):
-    """Sums over tokens."""
+class Objective(NamedTuple):
+    smoothing: float = 0.0
+    consistency: float = 0.0  # R-Drop: the weight of KL(p, q) + KL(q, p) between two passes
 
-    objective: Tensor  # differentiable, with label smoothing
-    nll: Tensor  # without it, for perplexity
+    @property
+    def passes(self) -> int:
+        """How many times a batch holds each sentence, one whole pass after the other."""
+        return 2 if self.consistency else 1
+
+
+class Losses(NamedTuple):
+    """Sums over tokens, as a mean over passes."""
+
+    objective: Tensor  # differentiable
+    nll: Tensor  # the plain loss, for perplexity
     correct: Tensor
 
 
 def generator_loss(
-    outputs: Tensor, generator: nn.Linear, gold: Tensor, smoothing: float = 0.0
+    outputs: Tensor,
+    generator: nn.Linear,
+    gold: Tensor,
+    objective: Objective = Objective(),
+    revise: Callable[[Tensor], Tensor] = lambda logits: logits,
 ) -> Losses:
     """Score decoder outputs (tokens, size) against gold ids (tokens,)."""
-    plan = active_plan()
-    if plan is None:
-        logits = generator(outputs)
-        loss = partial(F.cross_entropy, target=gold, reduction="sum", ignore_index=IGNORED)
-        return Losses(
-            loss(logits, label_smoothing=smoothing),
-            loss(logits.detach()),
-            (logits.argmax(1) == gold).sum(),
-        )
-    logits = weight_product(generator.weight, generator.bias, plan.dtype, widen=False)(outputs)
-    return Losses(*_CrossEntropy.apply(logits, gold, smoothing, outputs.dtype))
+    if (plan := active_plan()) is None:
+        sums = _plain_sums(revise(generator(outputs)), gold, objective)
+    else:
+        logits = weight_product(generator.weight, generator.bias, plan.dtype, widen=False)(outputs)
+        sums = _CrossEntropy.apply(revise(logits), gold, objective, outputs.dtype)
+    return Losses(*(total / objective.passes for total in sums))
+
+
+def _plain_sums(logits: Tensor, gold: Tensor, objective: Objective) -> tuple[Tensor, ...]:
+    loss = partial(F.cross_entropy, target=gold, reduction="sum", ignore_index=IGNORED)
+    total = loss(logits, label_smoothing=objective.smoothing)
+    if objective.consistency:
+        p, q = logits[gold != IGNORED].log_softmax(1).chunk(2)
+        total = total + objective.consistency * ((p.exp() - q.exp()) * (p - q)).sum()
+    return total, loss(logits.detach()), (logits.argmax(1) == gold).sum()
 
 
 class _CrossEntropy(torch.autograd.Function):
@@ -44,33 +63,51 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, logits: Tensor, gold: Tensor, smoothing: float, dtype: torch.dtype
+        ctx: Any, logits: Tensor, gold: Tensor, objective: Objective, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor, Tensor]:
-        tokens, vocab = logits.shape
-        counted = (gold != IGNORED).unsqueeze(1)
-        gold = gold.clamp(min=0).unsqueeze(1)
-        gold_logits = logits.gather(1, gold).to(dtype)
-        mean_logits = logits.mean(1, keepdim=True).to(dtype) if smoothing else gold_logits
-        top_logits, top_probs = torch.empty_like(gold_logits), torch.empty_like(gold_logits)
+        smoothing, consistency = objective
+        logits = logits.detach().unflatten(0, (objective.passes, -1))
+        passes, tokens, vocab = logits.shape
+        counted = (gold != IGNORED).view(passes, tokens, 1)
+        gold = gold.clamp(min=0).view(passes, tokens, 1)
+        gold_logits = logits.gather(2, gold).to(dtype)
+        mean_logits = logits.mean(2, keepdim=True).to(dtype) if smoothing else gold_logits
+        top_logits, top_probs, mean_gaps = (torch.zeros_like(gold_logits) for _ in range(3))
         gold_mass = torch.full_like(gold_logits, smoothing - 1)
-        for block in cache_blocks(tokens, vocab, logits.device):
-            scores = logits[block].to(dtype)
-            probs = scores.softmax(1)
-            torch.amax(scores, 1, keepdim=True, out=top_logits[block])
-            torch.amax(probs, 1, keepdim=True, out=top_probs[block])
+        for block in cache_blocks(tokens, passes * vocab, logits.device):
+            scores = logits[:, block].to(dtype)
+            probs = scores.softmax(2)
+            top_logits[:, block] = scores.amax(2, keepdim=True)
+            top_probs[:, block] = probs.amax(2, keepdim=True)
+            if consistency:
+                mean_gaps[:, block] = _add_divergence_gradient(scores, probs, consistency)
             if smoothing:
                 probs -= smoothing / vocab
-            logits[block] = probs.scatter_add_(1, gold[block], gold_mass[block])
+            logits[:, block] = probs.scatter_add_(2, gold[:, block], gold_mass[:, block])
         # Any token gives log Z. The likeliest one's probability cannot underflow.
         log_z = top_logits - top_probs.log()
         nll = ((log_z - gold_logits) * counted).sum()
-        uniform_nll = ((log_z - mean_logits) * counted).sum()
+        others = ((smoothing * (log_z - mean_logits) + consistency * mean_gaps) * counted).sum()
         correct = ((gold_logits == top_logits) & counted).sum()
-        ctx.gradient, ctx.counted = logits.detach(), counted
+        ctx.gradient, ctx.counted = logits, counted
         ctx.mark_non_differentiable(nll, correct)
-        return (1 - smoothing) * nll + smoothing * uniform_nll, nll, correct
+        return (1 - smoothing) * nll + others, nll, correct
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None, None]:
         gradient, ctx.gradient = ctx.gradient, None
-        return gradient.mul_((grads[0] * ctx.counted).to(gradient.dtype)), None, None, None
+        gradient.mul_((grads[0] * ctx.counted).to(gradient.dtype))
+        return gradient.flatten(0, 1), None, None, None
+
+
+def _add_divergence_gradient(scores: Tensor, probs: Tensor, weight: float) -> Tensor:
+    """Add it to `probs`, (2, tokens, vocab). Returns each pass's mean gap, (2, tokens, 1).
+
+    A gap is a pass's logit less the other's. The two means add up to KL(p, q) + KL(q, p), whose
+    gradient for the first pass is `p (gap - mean gap) + p - q`.
+    """
+    gradient = (scores - scores.flip(0)).mul_(probs)
+    mean_gaps = gradient.sum(2, keepdim=True)
+    gradient.addcmul_(probs, 1 - mean_gaps).sub_(probs.flip(0))
+    probs.add_(gradient, alpha=weight)
+    return mean_gaps

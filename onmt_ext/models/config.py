@@ -52,6 +52,8 @@ class ModelConfig(Config):
     share_embeddings: bool = False
     share_decoder_embeddings: bool = False
     phonetic_decoder: bool = False
+    pointer: bool = False
+    scale_embeddings: bool = False
     heads: int = 8
     transformer_ff: int = 2048
     position_encoding: bool = False
@@ -80,6 +82,8 @@ class ModelConfig(Config):
     def __post_init__(self) -> None:
         if self.encoder_type == "brnn" and self.enc_hid_size % 2:
             raise UsageError("a brnn encoder splits enc_hid_size in two, so it must be even")
+        if self.scale_embeddings and self.position_encoding:
+            raise UsageError("position_encoding already scales embeddings; drop scale_embeddings")
         if self.decoder_type == "transformer":
             self._check_transformer()
         elif self.encoder_type == "transformer":

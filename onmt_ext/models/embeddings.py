@@ -3,12 +3,26 @@
 import warnings
 from collections.abc import Sequence
 
+import torch
 from onmt.modules import Embeddings
 from onmt.modules.embeddings import PositionalEncoding
-from torch import nn
+from torch import Tensor, nn
 
 from onmt_ext.models.linear import Linear
 from onmt_ext.vocab import PAD, Vocab
+
+
+class Scale(nn.Module):
+    """By √width, so that a token is not drowned by the first layer's output."""
+
+    factor: Tensor  # saved, so that stock refuses the checkpoint and does not run without it
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("factor", torch.tensor([width**0.5]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.factor
 
 
 def build_embeddings(
@@ -18,6 +32,7 @@ def build_embeddings(
     feature_widths: Sequence[int] = (),
     merge: str = "concat",
     positions: str | None = None,
+    scaled: bool = False,
 ) -> Embeddings:
     """Embeddings without dropout, which their owners apply. `positions` is a kind of sinusoid."""
     with warnings.catch_warnings(action="ignore"):  # about the width options that we override
@@ -40,4 +55,6 @@ def build_embeddings(
     if positions:
         embeddings.position_encoding = True
         embeddings.make_embedding.pe = PositionalEncoding(embeddings.embedding_size, positions)
+    if scaled:
+        embeddings.make_embedding.scale = Scale(width)
     return embeddings

@@ -13,6 +13,7 @@ from onmt_ext.models.embeddings import build_embeddings
 from onmt_ext.models.encoder import RecurrentEncoder
 from onmt_ext.models.linear import Linear
 from onmt_ext.models.luong import LuongDecoder
+from onmt_ext.models.pointer import Pointer
 from onmt_ext.models.rnnsearch import RNNSearchDecoder
 from onmt_ext.models.transformer import TransformerDecoder, TransformerEncoder
 from onmt_ext.vocab import Vocab, Vocabularies
@@ -29,9 +30,15 @@ class Branch(nn.Module):
 
     def __init__(self, config: ModelConfig, vocab: Vocab) -> None:
         super().__init__()
-        embeddings = build_embeddings(vocab, config.tgt_word_vec_size, positions=config.sinusoids)
+        embeddings = build_embeddings(
+            vocab,
+            config.tgt_word_vec_size,
+            positions=config.sinusoids,
+            scaled=config.scale_embeddings,
+        )
         self.decoder = DECODERS[config.decoder_type](config, embeddings)
         self.generator = Linear(self.decoder.output_size, len(vocab))
+        self.pointer: Pointer | None = None
         if config.share_decoder_embeddings:
             _tie(self.generator, embeddings.word_lut, "share_decoder_embeddings")
 
@@ -50,11 +57,14 @@ class Model(Branch):
             widths,
             config.feat_merge,
             config.sinusoids,
+            config.scale_embeddings,
         )
         if config.share_embeddings:
             _tie(embeddings.word_lut, self.decoder.embeddings.word_lut, "share_embeddings")
         encoder = TransformerEncoder if config.encoder_type == "transformer" else RecurrentEncoder
         self.encoder = encoder(config, embeddings)
+        if config.pointer:
+            self.pointer = Pointer(vocabs, config.enc_hid_size, self.decoder.output_size)
         self.phonetic = None if vocabs.pinyin is None else Branch(config, vocabs.pinyin)
 
     @property

@@ -130,7 +130,9 @@ class TransformerDecoder(Decoder):
         return (), Memory(keys, values, encoded.padding.unsqueeze(1))
 
     def read(self, ids: Tensor) -> Tensor:
-        return self.embeddings.word_lut(ids)
+        if self.embeddings.position_encoding:  # which waits for the step, to know the position
+            return self.embeddings.word_lut(ids)
+        return self.embeddings(ids.unsqueeze(2))
 
     def step(self, token: Tensor, recalled: State, memory: Memory) -> Step:
         output, attention, state = self._advance(token.unsqueeze(2), recalled, memory)

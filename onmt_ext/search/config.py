@@ -19,6 +19,7 @@ class SearchConfig(Config):
     beam_size: int = 5
     n_best: int = 1
     min_length: int = 0
+    end_penalty: float = 0.0
     ban_unk_token: bool = False
     length_penalty: str = "avg"
     alpha: float = 1.0
@@ -33,6 +34,8 @@ class SearchConfig(Config):
     def __post_init__(self) -> None:
         if not 1 <= self.n_best <= self.beam_size:
             raise UsageError(f"n_best {self.n_best} must be from 1 to beam_size, {self.beam_size}")
+        if not math.isfinite(self.end_penalty):
+            raise UsageError(f"end_penalty must be finite, not {self.end_penalty}")
         if not (0 <= self.random_sampling_topp <= 1 and 0 <= self.random_sampling_temp < math.inf):
             raise UsageError("random_sampling_topp is from 0 to 1, and its temp is 0 or more")
         if self.random_sampling_temp != 1 and not self.samples:

@@ -50,6 +50,8 @@ class Constraints:
             forced_scores = scores[rows, :, forced]  # (rows, beam)
         if length <= self.config.min_length:
             scores[..., self.specials.end] = -torch.inf
+        if self.config.end_penalty:
+            scores[..., self.specials.end] -= self.config.end_penalty
         if self.banned:
             scores[..., self.banned] = -torch.inf
         if self.config.block_ngram_repeat > 0:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,11 +14,13 @@ from onmt_ext.errors import UsageError
 from onmt_ext.models.decoder import Decoder, Memory, State
 from onmt_ext.models.encoder import Encoder
 from onmt_ext.models.model import Branch
+from onmt_ext.models.pointer import Copyable, Pointer, pooled, with_copies
 from onmt_ext.search.beam import WeightedScorers
 from onmt_ext.search.config import DEFAULT_PHONETIC_ALPHA, TranslatorConfig
-from onmt_ext.search.scorer import Prediction, Selection, SourceBatch
+from onmt_ext.search.scorer import Prediction, Scorer, Selection, SourceBatch
 
 DecoderState = tuple[State, Memory]
+PointingState = tuple[DecoderState, Copyable]
 
 # A table of `Decoder.read` repays its time and memory for characters, not for 30,000 words.
 _LARGEST_TABLE = 8192
@@ -38,9 +41,14 @@ class DecoderScorer:
         return self.decoder.recall(hypotheses), memory
 
     def step(self, tokens: Tensor, state: DecoderState) -> tuple[Prediction, DecoderState]:
+        output, attention, state = self.advance(tokens, state)
+        return Prediction(self.generator(output).log_softmax(-1), attention), state
+
+    def advance(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, Tensor, DecoderState]:
+        """The decoder's output, its attention, and the next state."""
         recalled, memory = state
         output, attention, hypotheses = self.decoder.step(self._read(tokens), recalled, memory)
-        return Prediction(self.generator(output).log_softmax(-1), attention), (hypotheses, memory)
+        return output, attention, (hypotheses, memory)
 
     def reorder(self, state: DecoderState, selection: Selection) -> DecoderState:
         hypotheses, memory = state
@@ -80,19 +88,46 @@ class PhoneticScorer(DecoderScorer):
         return Prediction(by_word, attention), state
 
 
+class PointingScorer:
+    """`log p(y)` under a word decoder that can also copy from the source."""
+
+    def __init__(self, words: DecoderScorer, pointer: Pointer) -> None:
+        self.words = words
+        self.pointer = pointer
+
+    def start(self, source: SourceBatch) -> PointingState:
+        encoded = source.encoded_by(self.words.encoder)
+        return self.words.start(source), self.pointer.start(encoded, source.ids)
+
+    def step(self, tokens: Tensor, state: PointingState) -> tuple[Prediction, PointingState]:
+        decoding, copyable = state
+        output, attention, decoding = self.words.advance(tokens, decoding)
+        scores = self.pointer(output, tokens, copyable)  # (batch, beam, source)
+        ids = copyable.ids.expand_as(scores)
+        logits = with_copies(self.words.generator(output), pooled(scores, copyable), ids)
+        log_probs = logits.log_softmax(-1)
+        # Attention is on what is copied, as far as anything is.
+        copied = (scores - logits[..., :1] + log_probs[..., :1]).exp()
+        attention = copied + (1 - copied.sum(-1, keepdim=True)).clamp(min=0) * attention
+        return Prediction(log_probs, attention), (decoding, copyable)
+
+    def reorder(self, state: PointingState, selection: Selection) -> PointingState:
+        decoding, copyable = state
+        copyable = Copyable(*map(selection.of_sentences, copyable))
+        return self.words.reorder(decoding, selection), copyable
+
+
 class EnsembleScorer:
     """The mean of its members' log-probabilities, normalised as in stock, or of probabilities."""
 
-    def __init__(self, members: Sequence[DecoderScorer], of_probabilities: bool) -> None:
+    def __init__(self, members: Sequence[Scorer[Any]], of_probabilities: bool) -> None:
         self.members = members
         self.of_probabilities = of_probabilities
 
-    def start(self, source: SourceBatch) -> list[DecoderState]:
+    def start(self, source: SourceBatch) -> list[Any]:
         return [member.start(source) for member in self.members]
 
-    def step(
-        self, tokens: Tensor, states: list[DecoderState]
-    ) -> tuple[Prediction, list[DecoderState]]:
+    def step(self, tokens: Tensor, states: list[Any]) -> tuple[Prediction, list[Any]]:
         steps = [m.step(tokens, state) for m, state in zip(self.members, states, strict=True)]
         scores, attention = map(torch.stack, zip(*(step[0] for step in steps), strict=True))
         if self.of_probabilities:
@@ -101,7 +136,7 @@ class EnsembleScorer:
             scores = scores.mean(0).log_softmax(-1)
         return Prediction(scores, attention.mean(0)), [state for _, state in steps]
 
-    def reorder(self, states: list[DecoderState], selection: Selection) -> list[DecoderState]:
+    def reorder(self, states: list[Any], selection: Selection) -> list[Any]:
         return [m.reorder(state, selection) for m, state in zip(self.members, states, strict=True)]
 
 
@@ -110,10 +145,12 @@ def model_scorers(
 ) -> WeightedScorers:
     """The word decoders as one scorer, then each pinyin decoder with its share of α."""
     _require_same_text(checkpoints)
-    words, pinyin = [], []
+    words: list[Scorer[Any]] = []
+    pinyin = []
     for checkpoint in checkpoints:
         model = checkpoint.build_model().to(device).eval()
-        words.append(DecoderScorer(model.encoder, model))
+        decoder = DecoderScorer(model.encoder, model)
+        words.append(decoder if model.pointer is None else PointingScorer(decoder, model.pointer))
         if model.phonetic is not None:
             sigma = torch.tensor(checkpoint.vocabs.sigma, device=device)
             pinyin.append(PhoneticScorer(model.encoder, model.phonetic, sigma))
@@ -133,7 +170,7 @@ def _repays_sharing(hypotheses: Tensor) -> bool:
 
 def _require_same_text(checkpoints: Sequence[Checkpoint]) -> None:
     def vocabularies(checkpoint: Checkpoint) -> dict[str, object]:
-        return replace(checkpoint.vocabs, pinyin=None).to_dict()
+        return replace(checkpoint.vocabs, pinyin=None, copies=()).to_dict()
 
     first, *others = checkpoints
     for other in others:

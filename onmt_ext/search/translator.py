@@ -68,7 +68,9 @@ class Translator:
         self._splitter = Splitter(self._pipeline, length)
         self._screen = Screen(self.vocabs) if warn else None
         self._target_tokens = self.vocabs.target.ids_to_tokens
-        self._unknown_words = UnknownWords(first.preprocessing, config.phrase_table)
+        self._unknown_words = UnknownWords(first.preprocessing, config.phrase_table, self.vocabs)
+        # A pointer's <unk> is a copy of a word that the vocabulary lacks.
+        self._replaces_unknown = config.replace_unk or bool(self.vocabs.copies)
         has_prefix = first.preprocessing.settings.get("tgt_prefix")
         self._usual_prefix = (
             self._splitter.whole("", "", is_prefix=True)["tgt"] if has_prefix else []
@@ -80,7 +82,7 @@ class Translator:
         weighted = [*own, *(pair for pair in extra_scorers if pair[0])]
         specials = SpecialIds.of(self.vocabs, search)
         self._search = (Sampling if search.samples else BeamSearch)(
-            weighted, search, specials, keep_attention=config.replace_unk or config.attn_debug
+            weighted, search, specials, keep_attention=self._replaces_unknown or config.attn_debug
         )
         self._forced = BeamSearch(weighted, SearchConfig(1, length_penalty="none"), specials)
         # A first step packs the weights, which each thread would otherwise race to do.
@@ -154,7 +156,7 @@ class Translator:
     def _translation(self, hypothesis: Hypothesis, sentence: Sentence) -> Translation:
         tokens, source = [self._target_tokens[i] for i in hypothesis.ids], sentence.example["src"]
         tokens[: len(sentence.prefix)] = sentence.prefix[: len(tokens)]  # it may be unknown
-        if self.config.replace_unk and UNK in tokens and hypothesis.attention is not None:
+        if self._replaces_unknown and UNK in tokens and hypothesis.attention is not None:
             tokens = self._unknown_words.replace(tokens, source, hypothesis.attention)
         return Translation(
             self._pipeline.detokenise(tokens),

@@ -7,14 +7,18 @@ from torch import Tensor
 
 from onmt_ext.errors import UsageError
 from onmt_ext.preprocessing import Preprocessing
+from onmt_ext.text.cognates import chinese_form
 from onmt_ext.text.lines import read_lines
 from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.text.tokens import SPACE, strip_subword_marks
-from onmt_ext.vocab import UNK
+from onmt_ext.vocab import UNK, Vocabularies
 
 
 class UnknownWords:
-    def __init__(self, preprocessing: Preprocessing, phrase_table: str) -> None:
+    def __init__(
+        self, preprocessing: Preprocessing, phrase_table: str, vocabs: Vocabularies
+    ) -> None:
+        self.vocabs = vocabs
         self.source = SEGMENTERS[preprocessing.src_segmenter]
         self.target = SEGMENTERS[preprocessing.tgt_segmenter]
         self.has_subwords = preprocessing.has_subwords
@@ -23,19 +27,23 @@ class UnknownWords:
             self.phrases = {unicodedata.normalize("NFKC", k): v for k, v in self.phrases.items()}
         # Chinese words join with no space, which would make NewYork of two copied words.
         self.spaces_latin_words = (
-            preprocessing.src_segmenter != "char" and preprocessing.tgt_segmenter == "zh"
+            preprocessing.src_segmenter != "char" and preprocessing.tgt_segmenter in ("zh", "han")
         )
 
     def replace(self, tokens: list[str], source: list[str], attention: Tensor) -> list[str]:
         """`attention` is (steps, source). It may have a last step, for </s>, that tokens lack."""
+        points = bool(self.vocabs.copies)
+        # A pointer's <unk> is one of the source's unknown words, and by preference a fresh one.
+        bonus = attention.new_tensor([2 * (points and t not in self.vocabs.source) for t in source])
         replaced: list[str] = []
-        for index, (token, position) in enumerate(
-            zip(tokens, attention.argmax(1).tolist(), strict=False)
-        ):
+        for index, token in enumerate(tokens):
             if token == UNK:
+                position = int((attention[index] + bonus).argmax())
+                bonus[position].clamp_(max=1)
                 word = self.source.text_of(source[position])
                 key = strip_subword_marks(word) if self.has_subwords else word
-                token = self.target.token_of(self.phrases.get(key, word))
+                copy = (chinese_form(word) if points else None) or word
+                token = self.target.token_of(self.phrases.get(key, copy))
             beside_a_copy = index > 0 and UNK in tokens[index - 1 : index + 1]
             if self.spaces_latin_words and beside_a_copy and _letters_meet(replaced[-1], token):
                 replaced.append(SPACE)

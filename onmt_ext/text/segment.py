@@ -149,6 +149,7 @@ def _onmt_tokenizer() -> Any:
 SEGMENTERS: dict[str, Segmenter] = {
     "space": Presegmented(),
     "char": Characters(),
+    "han": UnspacedWords(re.compile("[A-Za-z]+|.").findall),  # characters, but Latin words whole
     "zh": UnspacedWords(chinese_words),
     "ja": UnspacedWords(_japanese_words),
     "en": SpacedWords(_english_words),

@@ -123,6 +123,13 @@ def make_batch(
     )
 
 
+def mask_tokens(batch: Batch, vocabs: Vocabularies, rate: float) -> None:
+    """Hide some of the tokens that the model reads behind </s>, since <unk> can be copied."""
+    streams = zip(batch.history[..., 1:], (vocabs.target, vocabs.pinyin), strict=False)
+    for ids, vocab in ((batch.source[..., 0], vocabs.source), *streams):
+        ids.masked_fill_(torch.rand(ids.shape, device=ids.device) < rate, vocab[EOS])
+
+
 def _padded(sentences: Sentences, rows: Rows, pad: list[int], width: int) -> NDArray[np.int64]:
     lengths = sentences.lengths[rows, None]
     positions = np.arange(width)

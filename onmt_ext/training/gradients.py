@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,7 @@ from onmt_ext.kernels.graphs import Replayed, Tensors
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.layout import Layout
 from onmt_ext.models.model import Model
-from onmt_ext.training.batches import Batch, Rows, make_batch, split_to_fit
+from onmt_ext.training.batches import Batch, Rows, make_batch, mask_tokens, split_to_fit
 from onmt_ext.training.corpus import Corpus
 from onmt_ext.training.loss import branch_loss, reported_sums
 from onmt_ext.vocab import Vocabularies
@@ -25,21 +26,25 @@ class Gradients:
         model: Model,
         vocabs: Vocabularies,
         dtype: torch.dtype,
-        smoothing: float = 0.0,
+        objective: kernels.Objective = kernels.Objective(),
         replay: bool = False,
+        token_dropout: float = 0.0,
     ) -> None:
         """With `replay` the decoders run as CUDA graphs, so the gradients must never be freed."""
-        self.model, self.vocabs, self.dtype, self.smoothing = model, vocabs, dtype, smoothing
-        self.replays = replay
+        self.model, self.vocabs, self.dtype, self.objective = model, vocabs, dtype, objective
+        self.replays, self.token_dropout = replay, token_dropout
         self._replayed = Replayed(self._decode_padded, model.device) if replay else None
         budget = _CPU_PASS if model.device.type == "cpu" else _GPU_PASS
-        self._most_tokens = budget // model.config.enc_hid_size
+        self._most_tokens = budget // model.config.enc_hid_size // objective.passes
 
     def add(self, corpus: Corpus, rows: Rows, dropout_rates: Hashable = None) -> Tensor:
         """Add to each weight's gradient. Returns each branch's `reported_sums`: (branches, 2)."""
         sums = []
         for part in split_to_fit(corpus, rows, self._most_tokens):
-            batch = make_batch(corpus, part, self.vocabs, self.model.device, self.replays)
+            passes = np.tile(part, self.objective.passes)
+            batch = make_batch(corpus, passes, self.vocabs, self.model.device, self.replays)
+            if self.token_dropout:
+                mask_tokens(batch, self.vocabs, self.token_dropout)
             sums.append(self._pass(batch, dropout_rates))
         return torch.stack(sums).sum(0)
 
@@ -48,7 +53,7 @@ class Gradients:
             encoded = self.model.encoder(batch.source, batch.source_lengths)
         results = (encoded.states, *encoded.final)
         detached = (result.detach() for result in results)
-        inputs = (batch.history, batch.scored, batch.gold, encoded.padding, *detached)
+        inputs = (batch.source, batch.history, batch.scored, batch.gold, encoded.padding, *detached)
         if self._replayed is None:
             sums, *grads = self._decode(encoded.layout, *inputs)
         else:
@@ -60,6 +65,7 @@ class Gradients:
     def _decode(
         self,
         layout: Layout,
+        source: Tensor,
         histories: Tensor,
         scored: Tensor,
         golds: Tensor,
@@ -72,12 +78,12 @@ class Gradients:
         # Each branch goes backward before the next begins, so only one is ever in memory.
         for branch, history, gold in zip(self.model.branches, histories, golds, strict=True):
             with kernels.Plan(self.dtype).active():
-                losses = branch_loss(branch, encoded, history, scored, gold, self.smoothing)
+                losses = branch_loss(branch, encoded, source, history, scored, gold, self.objective)
             losses.objective.backward()
             sums.append(reported_sums(losses))
         grads = (torch.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in leaves)
         return torch.stack(sums), *grads
 
     def _decode_padded(self, *inputs: Tensor) -> Tensors:
-        batch, _, width = inputs[3].shape  # of the padding
+        batch, width, _ = inputs[0].shape  # of the source
         return self._decode(Layout(batch, width), *inputs)

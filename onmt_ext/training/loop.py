@@ -1,5 +1,6 @@
 """The training loop: update, report, validate, save, stop."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple, TypeVar
@@ -39,7 +40,10 @@ class LoopConfig(Config):
     dropout_steps: Sequence[int]
     normalization: str
     label_smoothing: float
+    consistency: float
+    token_dropout: float
     train_steps: int
+    train_epochs: int
     single_pass: bool
     valid_steps: int
     valid_epochs: int
@@ -48,6 +52,11 @@ class LoopConfig(Config):
     save_checkpoint_steps: int
     report_every: int
     fast_gpu: bool
+
+    def share_done(self, steps: int, epochs: float) -> float:
+        """Of the run, by whichever of its limits is nearer."""
+        most_epochs = 1 if self.single_pass else self.train_epochs
+        return max(steps / (self.train_steps or math.inf), epochs / (most_epochs or math.inf))
 
 
 @dataclass
@@ -89,7 +98,7 @@ class Trainer:
     _stop: StopRequest = field(default_factory=StopRequest)
 
     def run(self) -> bool:
-        """Train until `train_steps` or early stopping. Returns False if a signal ended it."""
+        """Train to the limit or to an early stop. Returns False if a signal ended it."""
         config, draws = self.config, self._draws()
         statistics = JointStatistics()
         self.reporter.start()
@@ -97,7 +106,7 @@ class Trainer:
         with self._stop.listening(), progress_bar("Training", "steps", total=total) as bar:
             bar.update(saved)
             while True:
-                step, rate = self.optimizer.training_step, self.optimizer.learning_rate()
+                step = self.optimizer.training_step
                 before = replace(self.progress)
                 try:
                     due = self._step(step, draws, statistics)
@@ -115,6 +124,7 @@ class Trainer:
                 bar.update()
 
                 if due.report:
+                    rate = self.optimizer.last_rate
                     self.reporter.report_training(step, config.train_steps, rate, None, statistics)
                     statistics = JointStatistics()
                 last = due.finish
@@ -136,6 +146,7 @@ class Trainer:
         count = self.team.size * _scheduled(config.accum_count, config.accum_steps, step, 1)
         while self.optimizer.training_step <= step:  # an update that is not finite is taken back
             batches = [next(draws) for _ in range(count)]
+            self.optimizer.share_done = config.share_done(step - 1, batches[0].epochs_before)
             self.updater.update(batches, rates, lambda: self._stop.made)
             due = self._chores(step, epoch)
             if any(due) or not config.fast_gpu or _due(step, _RUN_AHEAD):
@@ -155,9 +166,10 @@ class Trainer:
             draws = list(zip(epoch, seeds.generate_state(len(epoch)).tolist(), strict=True))
             # A resumed run may have a larger batch size, and so fewer batches, than it had.
             for index in range(min(progress.batch, len(epoch) - 1), len(epoch)):
+                epochs_before = progress.epoch + index / len(epoch)
                 finished_epochs, progress.batch = divmod(index + 1, len(epoch))
                 progress.epoch += finished_epochs
-                yield Draw(corpus, *draws[index])
+                yield Draw(corpus, *draws[index], epochs_before)
             del corpus  # before the next is read
 
     def _chores(self, step: int, epoch_before: int) -> _Chores:
@@ -169,7 +181,7 @@ class Trainer:
             report=_due(step, config.report_every),
             validate=validate,
             save=_due(step, config.save_checkpoint_steps) or self.updater.stop_agreed,
-            finish=step == config.train_steps or (config.single_pass and epoch > 0),
+            finish=config.share_done(step, epoch) >= 1,
         )
 
     def _validate(self, validation: Validation, step: int, scheduled: bool) -> None:

@@ -1,6 +1,7 @@
 """The joint loss, `-log P(words | X) - log P(pinyin | X)`, and its running totals."""
 
 import math
+from functools import partial
 from typing import NamedTuple, Self
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from onmt_ext import kernels
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.model import Branch, Model
+from onmt_ext.models.pointer import pooled, with_copies
 from onmt_ext.training.batches import Batch, Rows
 from onmt_ext.training.corpus import Corpus
 
@@ -17,22 +19,34 @@ from onmt_ext.training.corpus import Corpus
 def branch_loss(
     branch: Branch,
     encoded: Encoded,
+    source: Tensor,
     history: Tensor,
     scored: Tensor,
     gold: Tensor,
-    smoothing: float = 0.0,
+    objective: kernels.Objective,
 ) -> kernels.Losses:
     """One decoder's share, on its own gold history. The tensors are one stream of a `Batch`."""
+
+    def unpadded(tensor: Tensor) -> Tensor:
+        return tensor.flatten(0, 1).index_select(0, scored)  # (tokens, ...)
+
     outputs = branch.decoder(history, encoded)  # (batch, target, size)
-    outputs = outputs.flatten(0, 1).index_select(0, scored)  # (tokens, size)
-    return kernels.generator_loss(outputs, branch.generator, gold, smoothing)
+    loss = partial(kernels.generator_loss, unpadded(outputs), branch.generator, gold, objective)
+    if branch.pointer is None:
+        return loss()
+    copyable = branch.pointer.start(encoded, source)
+    scores = pooled(branch.pointer(outputs, history, copyable), copyable)
+    ids = copyable.ids.expand_as(scores)
+    return loss(partial(with_copies, scores=unpadded(scores), ids=unpadded(ids)))
 
 
-def branch_losses(model: Model, batch: Batch, smoothing: float = 0.0) -> list[kernels.Losses]:
+def branch_losses(
+    model: Model, batch: Batch, objective: kernels.Objective = kernels.Objective()
+) -> list[kernels.Losses]:
     """The word decoder's losses, then the pinyin decoder's."""
     encoded = model.encoder(batch.source, batch.source_lengths)
     return [
-        branch_loss(branch, encoded, history, batch.scored, gold, smoothing)
+        branch_loss(branch, encoded, batch.source, history, batch.scored, gold, objective)
         for branch, history, gold in zip(model.branches, batch.history, batch.gold, strict=True)
     ]
 

@@ -15,6 +15,7 @@ from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.config import Config
 from onmt_ext.errors import UsageError
 from onmt_ext.evaluation.metrics import METRICS
+from onmt_ext.kernels import Objective
 from onmt_ext.kernels.runtime import select_dtype
 from onmt_ext.log import logger
 from onmt_ext.models.config import ModelConfig
@@ -115,7 +116,8 @@ def _build_trainer(
     shapes = [tuple(weight.shape) for weight in model.parameters()]
     team.require_same((loop, shapes, optimizer.training_step), "options or checkpoints")
     team.copy_leaders(list(model.parameters()))
-    gradients = Gradients(model, data.vocabs, dtype, loop.label_smoothing, replay=loop.fast_gpu)
+    objective = Objective(loop.label_smoothing, loop.consistency)
+    gradients = Gradients(model, data.vocabs, dtype, objective, loop.fast_gpu, loop.token_dropout)
     reporter = build_report_manager(options, gpu_rank=team.rank)
     if reporter.tensorboard_writer is not None:
         stack.callback(reporter.tensorboard_writer.close)
@@ -169,8 +171,12 @@ def _starting_progress(
         progress = Progress(**start.progress)
     if not continues:  # a new run may have new corpora
         progress.to_beat, progress.stalls, progress.history = {}, 0, []
-        if loop.single_pass:
+        if loop.single_pass or loop.train_epochs:
             progress.epoch = progress.batch = 0
+    if 0 < loop.train_epochs <= progress.epoch:
+        raise UsageError(
+            f"train_epochs is {loop.train_epochs}, but {config.train_from} has had {progress.epoch}"
+        )
     if 0 < loop.early_stopping <= progress.stalls:
         raise UsageError(
             f"{config.train_from} stopped early, after {progress.stalls} validations with no gain; "

@@ -27,6 +27,7 @@ class Draw(NamedTuple):
     corpus: Corpus
     rows: Rows
     seed: int  # of its dropout, which is then the same in any process and in a resumed run
+    epochs_before: float = 0.0
 
 
 class _Outcome(NamedTuple):
@@ -55,14 +56,14 @@ class Updater:
         set_dropout(model.train(), *rates)
         self.optimizer.clear_gradients(keep_memory=self.gradients.replays)
         own_sums = []
-        for corpus, rows, seed in draws[self.team.rank :: self.team.size]:
+        for corpus, rows, seed, _ in draws[self.team.rank :: self.team.size]:
             seed_device(seed, model.device)
             own_sums.append(self.gradients.add(corpus, rows, rates))
         sums = torch.stack(own_sums).sum(0)
 
         self.stop_agreed = self.team.any(wants_stop())
         self.team.add_up([sums, *self.optimizer.gradients()])
-        counts = [Counts.of(corpus, rows) for corpus, rows, _ in draws]
+        counts = [Counts.of(corpus, rows) for corpus, rows, *_ in draws]
         normaliser = sum(c.target_tokens if self.by_tokens else c.sentences for c in counts)
         is_finite = self.optimizer.step_if_finite(sums.sum(), normaliser)
         self._outcomes.append(_Outcome(counts, sums, is_finite))

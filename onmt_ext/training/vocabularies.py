@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,12 +12,14 @@ from onmt_ext.errors import UsageError
 from onmt_ext.log import logger
 from onmt_ext.preprocessing import Preprocessing
 from onmt_ext.preprocessing.pipeline import special_tokens
+from onmt_ext.text.cognates import chinese_form
 from onmt_ext.text.lines import read_lines
 from onmt_ext.text.output import write_lines
 from onmt_ext.text.radicals import RADICALS
+from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.training.corpus import TokenisedCorpus
 from onmt_ext.training.sigma import count_readings, usual_readings
-from onmt_ext.vocab import BOS, SPECIALS, Vocab, Vocabularies, make_vocab
+from onmt_ext.vocab import BOS, PAD, SPECIALS, UNK, Vocab, Vocabularies, make_vocab
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class VocabConfig(Config):
     default_specials: Sequence[str] = SPECIALS
     decoder_start_token: str = BOS
     pinyin_text: Sequence[str] = ()
+    pointer: bool = False
 
     def __post_init__(self) -> None:
         if not {*SPECIALS, self.decoder_start_token} <= {*self.default_specials}:
@@ -118,6 +121,8 @@ def build_vocabularies(
         values[-1] += RADICALS  # so that no character's radical is ever unknown
     features = tuple(make_vocab(tokens, config.vocab_size_multiple) for tokens in values)
     vocabs = Vocabularies(source, target, features, start_token=config.decoder_start_token)
+    if config.pointer:
+        vocabs = replace(vocabs, copies=tuple(target(_copies(source, target, preprocessing[0]))))
     if corpus.pinyin is None:
         return vocabs
 
@@ -126,6 +131,18 @@ def build_vocabularies(
     readings = usual_readings(target, heard, preprocessing[0])
     pinyin = _pinyin_vocab(readings, corpus.pinyin.counts(), config)
     return replace(vocabs, pinyin=pinyin, sigma=tuple(pinyin(readings)))
+
+
+def _copies(source: Vocab, target: Vocab, preprocessing: Preprocessing) -> Iterator[str]:
+    """What the pointer writes for each source token: a target token, or padding for nothing."""
+    read = SEGMENTERS[preprocessing.src_segmenter].text_of
+    write = SEGMENTERS[preprocessing.tgt_segmenter].token_of
+    for token in source.ids_to_tokens:
+        form = None if token in SPECIALS else chinese_form(read(token))
+        if form and write(form) in target:
+            yield write(form)
+        else:  # a known word that training never copied must not pass for an unknown one
+            yield UNK if token == UNK else PAD
 
 
 def _pinyin_vocab(readings: list[str], counts: Counter[str], config: VocabConfig) -> Vocab:

@@ -3,9 +3,11 @@ sources: [ja]
 metrics: [word_bleu, zh_bleu]
 papers_corpus: {ja: ASPEC-JC}
 
-# Not narrowed: at half width and a few epochs, seeds differ by far more than the systems do.
+# With Adam and unscaled embeddings, some runs this small stall, and seeds differ by several points.
 small:
-  options: {optim: adam, learning_rate: 0.001, batch_size: 64}
+  widths: 0.5
+  options: {optim: muon, learning_rate: 0.008, decay_method: linear, warmup_steps: 50,
+            batch_size: 128, train_epochs: 4, scale_embeddings: true}
 
 systems:
   - name: characters
