@@ -1,5 +1,8 @@
-"""A shim for tools that look for setup.py. The metadata is in pyproject.toml."""
+"""Which packages there are. The rest of the metadata is in pyproject.toml."""
 
-from setuptools import setup
+from setuptools import find_packages, setup
 
-setup()
+setup(
+    packages=[*find_packages(include=["onmt_ext*", "data_prep*"]), "onmt_ext.recipes"],
+    package_dir={"onmt_ext.recipes": "recipes"},
+)

@@ -9,6 +9,7 @@ import torch
 
 from benchmarks.ceiling import ceiling
 from benchmarks.harness import HEADER, Bench
+from benchmarks.serving import compare_serving
 from benchmarks.setups import GRU, PA_NMT, RADICAL, RNNSEARCH, TRANSFORMER
 from benchmarks.training import compare_training
 from benchmarks.translation import Decoding, compare_translation
@@ -34,6 +35,7 @@ WORKS: dict[str, Callable[[Bench, str], None]] = {
     "translate-transformer": partial(
         compare_translation, job=Decoding(TRANSFORMER, TRANSFORMER, 300, 300, 5)
     ),
+    "serve": partial(compare_serving, job=_RADICAL_LINES._replace(lines=500)),
     "vocabulary": compare_vocabulary,
 }
 _GPU_WORKS = ["train-radical", "train-pa-nmt", "translate-radical"]

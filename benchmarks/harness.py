@@ -19,6 +19,9 @@ HEADER = (
     "|---|---|--:|--:|--:|--:|---|"
 )
 
+# Stock's bare torch.load needs this on current torch.
+ENVIRONMENT = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
+
 # A child's peak memory starts from its parent's, so a small process stands between.
 _MEASURE = (
     "import pathlib, resource, subprocess, sys\n"
@@ -57,13 +60,11 @@ Contenders = Mapping[str, Callable[[], Measure]]
 
 
 def run(module: str, *arguments: object) -> Finished:
-    # Stock's bare torch.load needs this on current torch.
-    environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
     with NamedTemporaryFile("r") as peak:
         command = [sys.executable, "-c", _MEASURE, peak.name, sys.executable, "-m", module]
         began = time.perf_counter()
         result = subprocess.run(
-            [*command, *map(str, arguments)], env=environment, capture_output=True, text=True
+            [*command, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True
         )
         if result.returncode:
             sys.exit(result.stderr)

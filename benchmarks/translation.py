@@ -9,7 +9,8 @@ from typing import NamedTuple
 from benchmarks.ceiling import ceiling, count_operations
 from benchmarks.harness import STOCK, Bench, Measure, fastest, report, run, take_turns
 from benchmarks.setups import ADAM, Setup, annotated
-from onmt_ext.cli.translation_options import build_translator, translation_parser
+from onmt_ext.cli.translate import build_parser
+from onmt_ext.cli.translation_options import build_translator
 from onmt_ext.evaluation.metrics import evaluate
 from onmt_ext.log import silence
 from onmt_ext.text.lines import read_lines
@@ -26,13 +27,16 @@ class Decoding(NamedTuple):
     beam_size: int
     one_at_a_time: bool = False
 
+    def held_out(self, bench: Bench) -> tuple[list[str], list[str]]:
+        """Sources, and their references."""
+        splits = (self.ours.pairs(bench.translation_data, split) for split in ("test", "dev"))
+        pairs = [pair for split in splits for pair in split][: self.lines]
+        return [source for source, _ in pairs], [reference for _, reference in pairs]
+
 
 def compare_translation(bench: Bench, work: str, job: Decoding) -> None:
     folder, pipeline = bench.folder / "translation", job.ours.pipeline()
-    held_out = [
-        p for split in ("test", "dev") for p in job.ours.pairs(bench.translation_data, split)
-    ]
-    sources, references = zip(*held_out[: job.lines], strict=True)
+    sources, references = job.held_out(bench)
     write_lines(folder / "raw", sources)
     write_lines(folder / "annotated", [annotated(pipeline(source)) for source in sources])
     # The same rules of search for both: stock's cap on length depends on the batch.
@@ -65,7 +69,7 @@ def compare_translation(bench: Bench, work: str, job: Decoding) -> None:
         elif job.stock != job.ours:
             first = f"{len(lines)} lines"
         notes[name] = f"{first}; BLEU {bleu:.1f}; {sum(map(len, lines)) / len(lines):.1f} long"
-    translator = build_translator(translation_parser("").parse(list(map(str, ours))))
+    translator = build_translator(build_parser().parse(list(map(str, ours))))
     silence()
     operations = count_operations(lambda: list(translator.translate(sources))) / len(sources)
     ceilings = {name: ceiling(name, bench.gpu) / operations for name in precisions}

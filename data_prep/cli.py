@@ -1,5 +1,7 @@
-"""Turn a corpus as it is published into train, dev and test files:
-onmt_prepare -format tmx -input memory.tmx -src_lang ja -output data/ja-zh"""
+"""Turn a corpus as it is published into train, dev and test files.
+
+onmt_prepare -format tmx -input memory.tmx -src_lang ja -output data/ja-zh
+"""
 
 import re
 from argparse import ArgumentParser, Namespace
@@ -9,7 +11,7 @@ from pathlib import Path
 from data_prep.cleaning import Cleaner
 from data_prep.prepare import FORMATS, Preparation
 from data_prep.request import Request
-from onmt_ext.cli import Arguments, add_encoding, command
+from onmt_ext.cli import Arguments, Parser, add_encoding, command
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError
 from onmt_ext.text.corpus_folder import CorpusFolder
@@ -46,7 +48,7 @@ def main(arguments: Arguments = None) -> None:
 
 
 def _parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="onmt_prepare", description=__doc__)
+    parser = Parser("prepare", __doc__)
     option = partial(add_option, parser)
     option("format", required=True, choices=FORMATS)
     option("input", required=True, nargs="+", help="files, folders or ids, as the format needs")

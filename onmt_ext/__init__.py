@@ -1,3 +1,26 @@
 """OpenNMT-py for translating into Chinese: radical features and a pinyin decoder."""
 
-__version__ = "0.2.0"
+import warnings
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from onmt_ext.errors import UsageError
+from onmt_ext.text.lookup import pinyin, radicals
+
+if TYPE_CHECKING:
+    from onmt_ext.api import Translation, Translator
+else:
+
+    def __getattr__(name: str) -> object:
+        """torch is imported only for those who translate."""
+        if name in ("Translation", "Translator"):
+            return getattr(import_module("onmt_ext.api"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__all__ = ["Translation", "Translator", "UsageError", "pinyin", "radicals"]
+__version__ = "0.3.0"
+
+# OpenNMT-py 3.5.1 trips these in current torch. Users can do nothing about them.
+warnings.filterwarnings("ignore", category=FutureWarning, module=r"onmt\.")
+warnings.filterwarnings("ignore", "This overload of", module=r"onmt\.")

@@ -4,6 +4,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+from onmt_ext.errors import UsageError
+
 
 @dataclass(frozen=True)
 class Config:
@@ -16,6 +18,18 @@ class Config:
         """Fields that `options` lacks, as in a stock checkpoint, keep their defaults."""
         names = cls.option_names() & vars(options).keys()
         return cls(**{name: getattr(options, name) for name in names})
+
+
+def require_at_least(options: Namespace | Config, minimum: int, *names: str) -> None:
+    for name in names:
+        value = getattr(options, name)
+        if value is not None and not value >= minimum:
+            raise UsageError(f"{name} must be {minimum} or more, not {value}")
+
+
+def require_among(options: Config, name: str, *choices: str) -> None:
+    if (value := getattr(options, name)) not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value}")
 
 
 def add_option(parser: ArgumentParser | Any, name: str, **settings: Any) -> None:

@@ -38,6 +38,11 @@ class Vocabularies:
     start_token: str = BOS
     copies: tuple[int, ...] = ()  # for the pointer: the target id of each source id
 
+    @property
+    def outputs(self) -> list[Vocab]:
+        """One for each decoder."""
+        return [self.target] if self.pinyin is None else [self.target, self.pinyin]
+
     def to_dict(self) -> dict[str, Any]:
         """A checkpoint's `vocab` entry: stock's keys, and more for PA-NMT and the pointer."""
         entry = {

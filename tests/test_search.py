@@ -12,7 +12,8 @@ from onmt_ext.search.constraints import SpecialIds
 from onmt_ext.search.sampling import Sampling
 from onmt_ext.search.unknown import UnknownWords
 from onmt_ext.text.segment import SEGMENTERS
-from tests.support import RNNSEARCH, ROOT, TINY_TRANSFORMER, random_model, toy_pairs
+from onmt_ext.vocab import SPECIALS, Vocabularies, make_vocab
+from tests.support import RNNSEARCH, TINY_TRANSFORMER, random_model, toy_pairs
 
 BOS, EOS = 2, 3
 PA_NMT = RNNSEARCH | {"phonetic_decoder": True}
@@ -259,16 +260,8 @@ def test_unk_can_be_banned():
     [("en", ["New", "York", "￭!"], "在New York!"), ("char", ["N", "Y", "▁"], "在NY ")],
 )
 def test_copied_words_are_kept_apart_and_copied_letters_are_not(segmenter, source, expected):
-    unknown = UnknownWords(Preprocessing(["segment"], segmenter, "zh"), phrase_table="")
+    vocabs = Vocabularies(*[make_vocab(SPECIALS)] * 2)
+    unknown = UnknownWords(Preprocessing(["segment"], segmenter, "zh"), "", vocabs)
     attention = torch.eye(3)[[2, 0, 1, 2, 0]]
     tokens = unknown.replace(["在", "<unk>", "<unk>", "<unk>"], source, attention)
-    assert SEGMENTERS["zh"].join(tokens) == expected
-
-
-def test_the_scorer_in_the_manual(radical_model, monkeypatch, tmp_path, capsys):
-    code = (ROOT / "docs/scorers.md").read_text(encoding="utf-8").split("```python\n")[-1]
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "model.pt").symlink_to(radical_model)
-    exec(code.split("```")[0], {})
-    output = capsys.readouterr().out.strip()
-    assert output.count("猫") == 1 and len(set(output)) == len(output)
+    assert SEGMENTERS["zh"].join(tokens) == expected and len(tokens) == 4

@@ -12,7 +12,7 @@ from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.cli import average_models, release_model
 from onmt_ext.cli.stock import HANDLED_BY_THE_PARSER, NOTHING_TO_DO
 from onmt_ext.cli.training_options import training_parser
-from onmt_ext.cli.translation_options import translation_parser
+from onmt_ext.cli.translate import build_parser
 from onmt_ext.errors import UsageError
 from tests.support import (
     CHARACTERS,
@@ -28,7 +28,7 @@ from tests.support import (
 COMMANDS = {
     "train": (training_parser("train", ""), ["-data", "x"]),
     "build_vocab": (training_parser("build_vocab", ""), ["-data", "x"]),
-    "translate": (translation_parser(""), ["-model", "x", "-src", "x"]),
+    "translate": (build_parser(), ["-model", "x", "-src", "x"]),
 }
 SOURCE = "encoder.embeddings.make_embedding.emb_luts.0.weight"
 TARGET = "decoder.embeddings.make_embedding.emb_luts.0.weight"

@@ -5,19 +5,48 @@ import gc
 import os
 import signal
 import sys
-import warnings
-from argparse import ArgumentParser
+from argparse import SUPPRESS, Action, ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from onmt_ext import __version__
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError
 
-# OpenNMT-py 3.5.1 trips these in current torch. Users can do nothing about them.
-warnings.filterwarnings("ignore", category=FutureWarning, module=r"onmt\.")
-warnings.filterwarnings("ignore", "This overload of", module=r"onmt\.")
-
 Arguments = Sequence[str] | None  # None means the process's own
+
+
+def versions() -> str:
+    from importlib.metadata import version  # slow to load
+
+    return f"onmt-ext {__version__} (OpenNMT-py {version('OpenNMT-py')}, torch {version('torch')})"
+
+
+class Printing(Action):
+    """A flag that prints what `const` returns, and exits."""
+
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        print(self.const())
+        parser.exit()
+
+
+def add_printing(
+    parser: ArgumentParser | Any, name: str, text: Callable[[], str], help: str
+) -> None:
+    add_option(parser, name, action=Printing, const=text, nargs=0, default=SUPPRESS, help=help)
+
+
+class Parser(ArgumentParser):
+    """`description` is a command's docstring: a line, then examples."""
+
+    def __init__(self, name: str, description: str, **settings: Any) -> None:
+        settings.setdefault("formatter_class", RawDescriptionHelpFormatter)
+        super().__init__(prog=f"onmt_{name}", description=description, **settings)
+        add_printing(self, "version", versions, "name ours, OpenNMT-py's and torch's")
+
+    def format_help(self) -> str:
+        usage = self.format_usage()
+        return super().format_help().removeprefix(usage).lstrip() + f"\n{usage}"
 
 
 def command(run: Callable[[Arguments], None]) -> Callable[..., None]:

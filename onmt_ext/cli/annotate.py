@@ -1,10 +1,12 @@
-"""Add radicals (溝￨水) or pinyin (银行￨yin2hang2) to text, as OpenNMT's inline features."""
+"""Add radicals (溝￨水) or pinyin (银行￨yin2hang2) to text, as OpenNMT's inline features.
 
-from argparse import ArgumentParser
+onmt_annotate --radicals -src train.ja -output train.radicals
+"""
+
 from collections.abc import Callable
 from functools import partial
 
-from onmt_ext.cli import Arguments, command, text_encoding
+from onmt_ext.cli import Arguments, Parser, command, text_encoding
 from onmt_ext.config import add_option, add_pinyin_options
 from onmt_ext.text.lines import STANDARD_STREAM, can_reread, count_lines, read_blocks
 from onmt_ext.text.output import open_output, require_distinct
@@ -15,7 +17,7 @@ from onmt_ext.text.tokens import join_features
 
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = ArgumentParser(prog="onmt_annotate", description=__doc__)
+    parser = Parser("annotate", __doc__)
     add_option(parser, "radicals", action="store_true", help="add each token's Kangxi radical")
     add_option(parser, "pinyin", action="store_true", help="add each token's toned pinyin")
     add_option(
@@ -43,7 +45,7 @@ def main(arguments: Arguments = None) -> None:
         from onmt_ext.text.pinyin import Converter  # slow to load
 
         converter = Converter(options.pinyin_in_context, options.pinyin_readings)
-        annotators.append(partial(converter, characters=segmenter == "char"))
+        annotators.append(partial(converter, characters=segmenter in ("char", "han")))
 
     if can_reread(options.src):  # a faulty file leaves the output as it was
         count_lines(options.src, options.encoding)

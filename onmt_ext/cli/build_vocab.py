@@ -1,4 +1,7 @@
-"""Count a corpus's vocabulary into files: onmt_build_vocab -config recipes/ja-zh-radical.yaml"""
+"""Count a corpus's vocabulary into files.
+
+onmt_build_vocab -config recipes/ja-zh-radical.yaml
+"""
 
 from onmt_ext.cli import Arguments, command
 from onmt_ext.cli.training_options import read_corpora, start_training_log, training_parser

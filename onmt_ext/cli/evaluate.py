@@ -1,9 +1,11 @@
-"""Score Chinese translations: onmt_evaluate -hyp out.zh -ref test.zh"""
+"""Score Chinese translations.
+
+onmt_evaluate -hyp out.zh -ref test.zh
+"""
 
 import json
-from argparse import ArgumentParser
 
-from onmt_ext.cli import Arguments, add_encoding, command
+from onmt_ext.cli import Arguments, Parser, add_encoding, command
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError
 from onmt_ext.evaluation.metrics import Score, evaluate
@@ -12,7 +14,7 @@ from onmt_ext.text.lines import read_lines, require_equal_lengths
 
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = ArgumentParser(prog="onmt_evaluate", description=__doc__)
+    parser = Parser("evaluate", __doc__)
     add_option(parser, "hyp", required=True, help="raw translations, or - for standard input")
     add_option(parser, "ref", required=True, nargs="+", help="one file for each reference")
     add_option(parser, "baseline", help="other translations, to test the difference from")

@@ -1,5 +1,7 @@
 """Train and compare the systems of an experiment, from a corpus to a table. It resumes.
-onmt_experiment -config recipes/experiments/radicals.yaml data/ja-zh -size small"""
+
+onmt_experiment -config recipes/experiments/radicals.yaml data/ja-zh -size small
+"""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -10,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from onmt_ext.cli import Arguments, command, train
+from onmt_ext.cli import Arguments, Parser, command, train
 from onmt_ext.cli.stock import start_logging
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError
@@ -43,7 +45,7 @@ def main(arguments: Arguments = None) -> None:
 
 
 def _parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="onmt_experiment", description=__doc__)
+    parser = Parser("experiment", __doc__)
     parser.add_argument("corpus", type=Path, help="a folder of train, dev and test, or ASPEC-JC")
     option = partial(add_option, parser)
     option("config", required=True, type=Path, help="the experiment's file")

@@ -1,10 +1,12 @@
-"""Drop what only training needs: onmt_release_model -model model_best.pt -output small.pt"""
+"""Drop what only training needs.
 
-from argparse import ArgumentParser
+onmt_release_model -model model_best.pt -output small.pt
+"""
+
 from pathlib import Path
 
 from onmt_ext.checkpoint import Checkpoint
-from onmt_ext.cli import Arguments, command
+from onmt_ext.cli import Arguments, Parser, command
 from onmt_ext.config import add_option
 from onmt_ext.errors import unsupported
 from onmt_ext.text.output import require_distinct, require_writable
@@ -12,7 +14,7 @@ from onmt_ext.text.output import require_distinct, require_writable
 
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = ArgumentParser(prog="onmt_release_model", description=__doc__)
+    parser = Parser("release_model", __doc__)
     parser.add_argument("-model", "--model", "-m", required=True)
     parser.add_argument("-output", "--output", "-o", type=Path, required=True)
     add_option(parser, "format", default="pytorch", help="only pytorch")

@@ -2,8 +2,9 @@
 
 import logging
 import math
-from argparse import Action, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, Action, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Collection
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
@@ -13,7 +14,7 @@ from configargparse import YAMLConfigFileParser
 from onmt.utils.logging import init_logger
 from onmt.utils.parse import ArgumentParser
 
-from onmt_ext.cli import Arguments
+from onmt_ext.cli import Arguments, add_printing, versions
 from onmt_ext.errors import UsageError, nearest, unsupported
 
 # They tune machinery that we do not have: data workers, fp16's loss scaling, a choice of kernel.
@@ -58,7 +59,10 @@ class _ConfigFile(YAMLConfigFileParser):
 class StrictParser(ArgumentParser):
     """Adding an option again replaces stock's, which is how we change a default or a choice."""
 
-    def __init__(self, name: str, description: str, supported: Collection[str]) -> None:
+    def __init__(
+        self, name: str, description: str, supported: Collection[str], common: Collection[str]
+    ) -> None:
+        """`-h` shows our options and these common ones of stock's."""
         super().__init__(
             prog=f"onmt_{name}",
             description=description,
@@ -68,8 +72,27 @@ class StrictParser(ArgumentParser):
         )
         self.name = name
         self.supported = supported
+        self.common = common
+        self.ours = self.add_argument_group("onmt-ext")
+        add_printing(self.ours, "help_all", super().format_help, "Show all of stock's flags too.")
+        add_printing(self.ours, "version", versions, "Name ours, OpenNMT-py's and torch's.")
         # Stock's `type=bool` reads "False", which -save_config writes, as true.
         self.register("type", bool, lambda text: text.lower() != "false")
+
+    def format_help(self) -> str:
+        formatter = RawDescriptionHelpFormatter(self.prog)
+        formatter.add_text(self.description)
+        ours = self.ours._group_actions
+        common = [action for action in self._actions if action.dest in self.common]
+        sections = {
+            "Options": ours,
+            "Common options of OpenNMT-py": [a for a in common if a not in ours],
+        }
+        for title, actions in sections.items():
+            formatter.start_section(title)
+            formatter.add_arguments(map(_in_brief, actions))
+            formatter.end_section()
+        return formatter.format_help()
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
@@ -105,6 +128,15 @@ class StrictParser(ArgumentParser):
         raise UsageError(f"unknown option {name}; the nearest is {known}")
 
 
+def _in_brief(action: Action) -> Action:
+    """With one spelling of its flag, and its default."""
+    brief = copy(action)
+    brief.option_strings = [f"-{action.option_strings[0].lstrip('-')}"]
+    if action.default and SUPPRESS not in (action.default, action.help):
+        brief.help = f"{action.help} Default: %(default)s."
+    return brief
+
+
 def start_logging(options: Namespace) -> None:
     logger = init_logger()
     if options.log_file:  # stock's handler writes in the locale's encoding
@@ -113,10 +145,3 @@ def start_logging(options: Namespace) -> None:
         file.setLevel(int(options.log_file_level))
         file.setFormatter(logger.handlers[0].formatter)
         logger.addHandler(file)
-
-
-def require_at_least(options: Namespace, minimum: int, *names: str) -> None:
-    for name in names:
-        value = getattr(options, name)
-        if value is not None and not value >= minimum:
-            raise UsageError(f"{name} must be {minimum} or more, not {value}")

@@ -1,11 +1,14 @@
-"""Train a model from parallel text: onmt_train -config recipes/ja-zh-radical.yaml"""
+"""Train a model from parallel text.
+
+onmt_train -config recipes/ja-zh-radical.yaml
+"""
 
 from argparse import Namespace
 from functools import partial
 
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.cli import Arguments, command
-from onmt_ext.cli.stock import StrictParser, require_at_least
+from onmt_ext.cli.stock import StrictParser
 from onmt_ext.cli.training_options import (
     SUPPORTED,
     read_corpora,
@@ -13,6 +16,7 @@ from onmt_ext.cli.training_options import (
     start_training_log,
     training_parser,
 )
+from onmt_ext.config import require_at_least
 from onmt_ext.errors import UsageError
 from onmt_ext.log import logger, silence
 from onmt_ext.models.config import ModelConfig

@@ -43,13 +43,19 @@ SUPPORTED = frozenset().union(
 # One file serves both commands, so training lets through what is meant for counting.
 _FOR_COUNTING = {"dump_samples", "learn_subwords", "learn_subwords_size"}
 
+_COMMON = (
+    *("config", "save_model", "train_from", "train_steps", "batch_size", "learning_rate"),
+    *("gpu_ranks", "seed", "src_segmenter", "tgt_segmenter"),
+    *("pinyin_in_context", "pinyin_readings"),
+)
+
 _CORPUS_SETTINGS = transform_defaults(["prefix", "suffix", "normalize", "clean"]).keys()
 _CORPUS_KEYS = {"path_src", "path_tgt", "transforms", "weight", "encoding", *_CORPUS_SETTINGS}
 
 
 def training_parser(name: str, description: str) -> StrictParser:
     extra = {"n_sample"} if name == "build_vocab" else _FOR_COUNTING
-    parser = StrictParser(name, description, SUPPORTED | extra)
+    parser = StrictParser(name, description, SUPPORTED | extra, _COMMON)
     opts.train_opts(parser)
     counting = parser.add_argument_group("onmt_build_vocab")
     for option in ("dump_samples", "learn_subwords"):
@@ -57,7 +63,7 @@ def training_parser(name: str, description: str) -> StrictParser:
     for option in ("learn_subwords_size", "num_threads", "vocab_sample_queue_size"):
         add_option(counting, option, type=int, help=SUPPRESS)
     add_option(counting, "n_sample", type=int, default=0, help="Pairs to count; 0 or -1 is all.")
-    group = parser.add_argument_group("onmt-ext")
+    group = parser.ours
     add_option(
         group,
         "phonetic_decoder",

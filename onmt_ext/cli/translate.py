@@ -1,4 +1,8 @@
-"""Translate raw text: onmt_translate -model M.pt -src in.ja -output out.zh"""
+"""Translate raw text.
+
+onmt_translate -model model_best.pt -src in.ja -output out.zh
+onmt_translate -model phonetic.pt -src in.en -output out.zh --phonetic_alpha 0.5 -report out.html
+"""
 
 import math
 import time
@@ -6,15 +10,19 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import TextIO
 
 from onmt.utils.misc import report_matrix
 
-from onmt_ext.cli import Arguments, command
-from onmt_ext.cli.stock import start_logging
+from onmt_ext import api
+from onmt_ext.cli import Arguments, add_encoding, command
+from onmt_ext.cli.stock import StrictParser, start_logging
 from onmt_ext.cli.translation_options import build_translator, check_options, translation_parser
+from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError, naming_line
 from onmt_ext.log import logger, progress_bar
+from onmt_ext.report.recorder import Recorder
 from onmt_ext.search import Translation, Translator
 from onmt_ext.text.lines import (
     STANDARD_STREAM,
@@ -31,19 +39,23 @@ from onmt_ext.vocab import EOS
 
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = translation_parser(__doc__)
+    parser = build_parser()
     options = parser.parse(arguments)
     check_options(parser, options)
+    if options.tgt_file_prefix and not (options.tgt or options.tgt_prefix):
+        raise UsageError("-tgt_file_prefix needs -tgt")
+    if options.report and Path(options.report).resolve() == Path(options.output).resolve():
+        raise UsageError("-report and -output must be two files")
     inputs = (options.src, options.tgt, options.phrase_table, options.config, *options.models)
     subwords = (options.src_subword_model, options.tgt_subword_model)
-    for output in filter(None, (options.output, options.log_file)):
+    for output in filter(None, (options.output, options.report, options.log_file)):
         require_distinct(output, *inputs, *subwords)
         require_writable(output)
     start_logging(options)
     translator = build_translator(options)
     total = _check_files(translator, options)
 
-    start, totals = time.perf_counter(), _Totals()
+    start, totals, recorder = time.perf_counter(), _Totals(), Recorder()
     hidden = True if options.output == STANDARD_STREAM else None
     with (
         open_output(options.output) as output,
@@ -52,8 +64,22 @@ def main(arguments: Arguments = None) -> None:
         for sources, targets in _blocks(options):
             for _ in _translate_block(translator, sources, targets, options, output, totals):
                 bar.update()
+            if options.report:
+                recorder.add(sources, targets if options.tgt_file_prefix else [])
             output.flush()  # whoever feeds a pipe may be waiting for the answer
     totals.report(time.perf_counter() - start if options.report_time else None)
+    if options.report:
+        names = ", ".join(Path(path).name for path in options.models)
+        recorder.write(options.report, api.Translator(translator), names)
+
+
+def build_parser() -> StrictParser:
+    own = {"src", "tgt", "output", "encoding", "report", "with_score", "verbose", "report_time"}
+    common = ("models", "src", "output", "beam_size", "n_best", "replace_unk", "gpu")
+    parser = translation_parser("translate", __doc__, own, common)
+    add_option(parser.ours, "report", help="An HTML file that shows the model's choices.")
+    add_encoding(parser.ours, "-src and -tgt")
+    return parser
 
 
 @dataclass

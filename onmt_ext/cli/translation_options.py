@@ -1,34 +1,26 @@
-"""The flags of `onmt_translate`, and the translator that they describe."""
+"""The flags that `onmt_translate` and `onmt_server` share, and the translator they describe."""
 
 from argparse import Namespace
-from dataclasses import replace
+from collections.abc import Collection
 
 from onmt import opts
 
-from onmt_ext.checkpoint import Checkpoint
-from onmt_ext.cli import add_encoding
-from onmt_ext.cli.stock import StrictParser, require_at_least
+from onmt_ext.cli.stock import StrictParser
 from onmt_ext.config import add_option
-from onmt_ext.errors import UsageError
-from onmt_ext.preprocessing.config import FOR_TRANSLATION, Preprocessing
 from onmt_ext.search import SearchConfig, Translator, TranslatorConfig
+from onmt_ext.search.loading import PREPROCESSING_OPTIONS, TRANSLATION_OPTIONS, load_for_translation
 
-# Left unset, these are the checkpoint's.
-_PREPROCESSING = Preprocessing.option_names() - {"share_vocab"}
-
-SUPPORTED = frozenset().union(
-    SearchConfig.option_names(),
-    TranslatorConfig.option_names(),
-    _PREPROCESSING,
-    {"models", "src", "tgt", "tgt_file_prefix", "output", "encoding", "gpu_ranks"},
-    {"with_score", "verbose", "report_time", "log_file", "log_file_level"},
-)
+_SUPPORTED = {*TRANSLATION_OPTIONS, "models", "tgt_file_prefix", "gpu_ranks"}
+_SUPPORTED |= {"log_file", "log_file_level"}
 
 
-def translation_parser(description: str) -> StrictParser:
-    parser = StrictParser("translate", description, SUPPORTED)
+def translation_parser(
+    name: str, description: str, own: Collection[str], common: Collection[str]
+) -> StrictParser:
+    """`own` names the command's further options, and `common` those of stock's that -h shows."""
+    parser = StrictParser(name, description, {*_SUPPORTED, *own}, common)
     opts.translate_opts(parser)
-    group = parser.add_argument_group("onmt-ext")
+    group = parser.ours
     add_option(
         group,
         "phonetic_alpha",
@@ -57,19 +49,14 @@ def translation_parser(description: str) -> StrictParser:
         help="Split a line of more tokens than this into sentences; 0 never splits. "
         "By default, the length that 1%% of training exceeded.",
     )
-    add_encoding(group, "-src and -tgt")
     parser.set_defaults(
         batch_size=TranslatorConfig.batch_size,
-        **dict.fromkeys(("max_length", "max_length_ratio", *_PREPROCESSING)),
+        **dict.fromkeys(("max_length", "max_length_ratio", *PREPROCESSING_OPTIONS)),
     )
     return parser
 
 
 def check_options(parser: StrictParser, options: Namespace) -> None:
-    require_at_least(options, 1, "batch_size", "beam_size", "max_length")
-    require_at_least(options, 0, "split_length", "block_ngram_repeat")
-    if options.tgt_file_prefix and not (options.tgt or options.tgt_prefix):
-        raise UsageError("-tgt_file_prefix needs -tgt")
     if len(options.gpu_ranks) > 1:
         parser.refuse("more than one of gpu_ranks")
     if options.gpu_ranks:
@@ -78,22 +65,5 @@ def check_options(parser: StrictParser, options: Namespace) -> None:
 
 def build_translator(options: Namespace) -> Translator:
     config, search = TranslatorConfig.from_options(options), SearchConfig.from_options(options)
-    members = [_with_preprocessing(Checkpoint.load(path), options) for path in options.models]
+    members = [load_for_translation(path, vars(options)) for path in options.models]
     return Translator(members, config, search)
-
-
-def _with_preprocessing(checkpoint: Checkpoint, options: Namespace) -> Checkpoint:
-    """Apply the flags that override the checkpoint's preprocessing, as a stock one may need."""
-    given = {
-        name: value for name in _PREPROCESSING if (value := getattr(options, name)) is not None
-    }
-    # The rest would drop, merge or disturb lines, and belong to training.
-    preprocessing = checkpoint.preprocessing.overridden(given).only(
-        {*FOR_TRANSLATION, "fuzzymatch"}
-    )
-    inline = len(checkpoint.vocabs.features) - preprocessing.radicals
-    if inline < 0:
-        raise UsageError("the radicals transform needs a model with a source feature")
-    if options.n_src_feats not in (None, inline):
-        raise UsageError(f"n_src_feats is {options.n_src_feats}, but the model reads {inline}")
-    return replace(checkpoint, preprocessing=replace(preprocessing, n_src_feats=inline))

@@ -118,7 +118,7 @@ def _options(config: Preprocessing, training: bool = True) -> Namespace:
         if isinstance(default := options[f"{side}_onmttok_kwargs"], str):
             options[f"{side}_onmttok_kwargs"] = ast.literal_eval(default)
         if not training:  # onmt_tokenize would go on sampling
-            options |= {f"{side}_subword_alpha": 0, f"{side}_subword_nbest": 1}
+            options |= {f"{side}_subword_alpha": 0, f"{side}_subword_nbest": 0}
     data = {CORPUS: {"transforms": config.transforms, **config.settings}}
     return Namespace(**options | {"data": data, "seed": -1, "has_subwords": config.has_subwords})
 

@@ -2,7 +2,8 @@
 
 from onmt_ext.search.config import SearchConfig, TranslatorConfig
 from onmt_ext.search.scorer import Prediction, Scorer, Selection, SourceBatch
-from onmt_ext.search.translator import Translation, Translator
+from onmt_ext.search.translation import Translation
+from onmt_ext.search.translator import Translator
 
 __all__ = [
     "Prediction",

@@ -28,13 +28,16 @@ class BeamSearch:
         scorers: WeightedScorers,
         config: SearchConfig,
         specials: SpecialIds,
-        keep_attention: bool = False,
+        keep_attention: int = 0,
+        keep_parts: int = 0,
     ) -> None:
+        """It keeps the attention, and the unweighted scores, of so many of the first scorers."""
         self.scorers = scorers
         self.config = config
         self.specials = specials
         self.penalties = PenaltyBuilder(config.coverage_penalty, config.length_penalty)
-        self.keep_attention = keep_attention or self.penalties.has_cov_pen
+        self.keep_attention = keep_attention or int(self.penalties.has_cov_pen)
+        self.keep_parts = keep_parts
 
     def __call__(self, source: SourceBatch, max_lengths: Sequence[int]) -> list[list[Hypothesis]]:
         """The best hypotheses of each sentence, best first."""
@@ -48,14 +51,12 @@ class BeamSearch:
         slots = torch.arange(len(live), device=device)[:, None]  # (batch, beam), in the trail
 
         for length in count(1):
-            (scores, attention), states = self._score(tokens, states)
+            scores, predictions, states = self._score(tokens, states)
             constraints.apply(scores, tokens, length)
             totals, parents, tokens = self._continue(totals, scores, source, live, length)
             trail.tokens.append(tokens.flatten().tolist())
             trail.parents.append(slots.flatten()[parents].flatten().tolist())
-            if self.keep_attention:
-                assert attention is not None, "the first scorer must give attention"
-                trail.attention.append(attention.flatten(0, 1)[parents.flatten()])
+            self._keep(predictions, parents.flatten(), tokens.flatten(), trail)
 
             rows = self._set_aside([endings[sentence] for sentence in live], totals, trail)
             if not rows:
@@ -83,18 +84,33 @@ class BeamSearch:
             for ended in endings
         ]
 
-    def _score(self, tokens: Tensor, states: list[Any]) -> tuple[Prediction, list[Any]]:
-        """The weighted sum of the scorers, with the first one's attention."""
-        steps = [
-            (weight, *scorer.step(tokens, state))
-            for (weight, scorer), state in zip(self.scorers, states, strict=True)
-        ]
-        (weight, (scores, attention), _), *others = steps
-        if weight != 1:
-            scores.mul_(weight)
-        for weight, prediction, _ in others:
+    def _score(
+        self, tokens: Tensor, states: list[Any]
+    ) -> tuple[Tensor, list[Prediction], list[Any]]:
+        """The weighted sum of the scorers, then each one's prediction and state."""
+        steps = [s.step(tokens, state) for (_, s), state in zip(self.scorers, states, strict=True)]
+        predictions = [prediction for prediction, _ in steps]
+        scores, weight = predictions[0].scores, self.scorers[0][0]
+        if weight != 1 or self.keep_parts:  # which need the first scorer's own
+            scores = scores * weight
+        for (weight, _), prediction in zip(self.scorers[1:], predictions[1:], strict=True):
             scores.add_(prediction.scores, alpha=weight)
-        return Prediction(scores, attention), [state for *_, state in steps]
+        return scores, predictions, [state for _, state in steps]
+
+    def _keep(
+        self, predictions: list[Prediction], parents: Tensor, tokens: Tensor, trail: Trail
+    ) -> None:
+        """`parents` and `tokens` are (slots,)."""
+        if self.keep_attention:
+            given = [p.attention for p in predictions[: self.keep_attention]]
+            attentions = [attention for attention in given if attention is not None]
+            assert len(attentions) == len(given), "the first scorer must give attention"
+            trail.attention.append(torch.stack(attentions, 2).flatten(0, 1)[parents])
+        if self.keep_parts:
+            parts = [
+                p.scores.flatten(0, 1)[parents, tokens] for p in predictions[: self.keep_parts]
+            ]
+            trail.parts.append(torch.stack(parts, 1).tolist())
 
     def _continue(
         self, totals: Tensor, scores: Tensor, source: SourceBatch, live: list[int], length: int

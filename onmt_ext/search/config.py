@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onmt_ext.config import Config
+from onmt_ext.config import Config, require_among, require_at_least
 from onmt_ext.errors import UsageError
 from onmt_ext.preprocessing.pipeline import MAX_TOKENS
 
 DEFAULT_PHONETIC_ALPHA = 0.5
 
+_MAX_ALPHA = 1_000_000  # so that scores stay finite
 _MAX_LENGTH = 2048  # far past anything that a model has learnt to write
 _STOCK_MAX_LENGTH = 250
 
@@ -32,6 +33,10 @@ class SearchConfig(Config):
     random_sampling_temp: float = 1.0
 
     def __post_init__(self) -> None:
+        require_at_least(self, 1, "beam_size")
+        require_at_least(self, 0, "block_ngram_repeat")
+        require_among(self, "length_penalty", "none", "wu", "avg")
+        require_among(self, "coverage_penalty", "none", "wu", "summary")
         if not 1 <= self.n_best <= self.beam_size:
             raise UsageError(f"n_best {self.n_best} must be from 1 to beam_size, {self.beam_size}")
         if not math.isfinite(self.end_penalty):
@@ -63,10 +68,14 @@ class TranslatorConfig(Config):
     seed: int = -1
 
     def __post_init__(self) -> None:
+        require_at_least(self, 1, "batch_size", "max_length")
+        require_at_least(self, 0, "split_length")
+        require_among(self, "precision", "fp32", "bf16", "int8")
+        require_among(self, "batch_type", "sents", "tokens")
         if self.phrase_table and not self.replace_unk:
             raise UsageError("-phrase_table needs -replace_unk")
-        if not 0 <= (self.phonetic_alpha or 0) < math.inf:
-            raise UsageError(f"phonetic_alpha must be 0 or more, not {self.phonetic_alpha}")
+        if not 0 <= (self.phonetic_alpha or 0) <= _MAX_ALPHA:
+            raise UsageError(f"phonetic_alpha must be 0 or more, and {_MAX_ALPHA:,} at most")
         if (self.max_length or 0) > MAX_TOKENS:
             raise UsageError(f"max_length can be {MAX_TOKENS} at most")
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from onmt_ext.models.encoder import Encoder
 from onmt_ext.models.model import Branch
 from onmt_ext.models.pointer import Copyable, Pointer, pooled, with_copies
 from onmt_ext.search.beam import WeightedScorers
-from onmt_ext.search.config import DEFAULT_PHONETIC_ALPHA, TranslatorConfig
+from onmt_ext.search.config import DEFAULT_PHONETIC_ALPHA
 from onmt_ext.search.scorer import Prediction, Scorer, Selection, SourceBatch
 
 DecoderState = tuple[State, Memory]
@@ -140,27 +140,38 @@ class EnsembleScorer:
         return [m.reorder(state, selection) for m, state in zip(self.members, states, strict=True)]
 
 
-def model_scorers(
-    checkpoints: Sequence[Checkpoint], config: TranslatorConfig, device: torch.device
-) -> WeightedScorers:
-    """The word decoders as one scorer, then each pinyin decoder with its share of α."""
-    _require_same_text(checkpoints)
-    words: list[Scorer[Any]] = []
-    pinyin = []
-    for checkpoint in checkpoints:
-        model = checkpoint.build_model().to(device).eval()
-        decoder = DecoderScorer(model.encoder, model)
-        words.append(decoder if model.pointer is None else PointingScorer(decoder, model.pointer))
-        if model.phonetic is not None:
-            sigma = torch.tensor(checkpoint.vocabs.sigma, device=device)
-            pinyin.append(PhoneticScorer(model.encoder, model.phonetic, sigma))
-    if config.phonetic_alpha is not None and not pinyin:
-        raise UsageError("phonetic_alpha needs a model trained with phonetic_decoder: true")
-    alpha = DEFAULT_PHONETIC_ALPHA if config.phonetic_alpha is None else config.phonetic_alpha
-    shares = [(alpha / len(pinyin), scorer) for scorer in pinyin]
-    if len(words) == 1:
-        return [(1.0, words[0]), *shares]
-    return [(1.0, EnsembleScorer(words, config.avg_raw_probs)), *shares]
+class Decoders(NamedTuple):
+    """All of a translator's own scorers."""
+
+    words: Scorer[Any]  # an ensemble's, as one
+    pinyin: list[PhoneticScorer]
+
+    @classmethod
+    def of(
+        cls, checkpoints: Sequence[Checkpoint], device: torch.device, avg_raw_probs: bool
+    ) -> Self:
+        _require_same_text(checkpoints)
+        words: list[Scorer[Any]] = []
+        pinyin = []
+        for checkpoint in checkpoints:
+            model = checkpoint.build_model().to(device).eval()
+            decoder = DecoderScorer(model.encoder, model)
+            words.append(PointingScorer(decoder, model.pointer) if model.pointer else decoder)
+            if model.phonetic is not None:
+                sigma = torch.tensor(checkpoint.vocabs.sigma, device=device)
+                pinyin.append(PhoneticScorer(model.encoder, model.phonetic, sigma))
+        return cls(words[0] if len(words) == 1 else EnsembleScorer(words, avg_raw_probs), pinyin)
+
+    def alpha(self, given: float | None) -> float | None:
+        """None if there is no pinyin decoder."""
+        if given is not None and not self.pinyin:
+            raise UsageError("phonetic_alpha needs a model trained with phonetic_decoder: true")
+        return DEFAULT_PHONETIC_ALPHA if given is None and self.pinyin else given
+
+    def weighted(self, alpha: float | None) -> WeightedScorers:
+        """The words, then each pinyin decoder with its share of α, unless that is 0."""
+        shares = [(alpha / len(self.pinyin), scorer) for scorer in self.pinyin] if alpha else []
+        return [(1.0, self.words), *shares]
 
 
 def _repays_sharing(hypotheses: Tensor) -> bool:

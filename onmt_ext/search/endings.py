@@ -12,7 +12,12 @@ class Hypothesis(NamedTuple):
     ids: list[int]  # without </s>
     score: float  # after the penalties
     cut_short: bool  # by the cap on length
-    attention: Tensor | None  # (steps, source), the first scorer's
+    attentions: Tensor | None  # (scorers, steps, source), of the first few
+    parts: list[float]  # each scorer's own sum, if they are kept
+
+    @property
+    def attention(self) -> Tensor | None:
+        return None if self.attentions is None else self.attentions[0]
 
 
 class Ending(NamedTuple):
@@ -27,7 +32,8 @@ class Trail:
     def __init__(self) -> None:
         self.tokens: list[list[int]] = []  # [step][slot]
         self.parents: list[list[int]] = []  # [step][slot]: its slot at the step before
-        self.attention: list[Tensor] = []  # [step] (slots, source), if it is kept
+        self.attention: list[Tensor] = []  # [step] (slots, scorers, source), if it is kept
+        self.parts: list[list[list[float]]] = []  # [step][slot][scorer], if they are kept
 
     def read(self, ending: Ending, source_length: int, end: int) -> Hypothesis:
         slots = [ending.slot]
@@ -37,10 +43,12 @@ class Trail:
         ids = [self.tokens[step][slot] for step, slot in path]
         attention = None
         if self.attention:
-            attention = torch.stack([self.attention[step][slot] for step, slot in path])
-            attention = attention[:, :source_length]
+            attention = torch.stack([self.attention[step][slot] for step, slot in path], 1)
+            attention = attention[..., :source_length]
+        steps = (self.parts[step][slot] for step, slot in path if self.parts)
+        parts = [math.fsum(scores) for scores in zip(*steps, strict=True)]
         cut_short = ids[-1] != end
-        return Hypothesis(ids if cut_short else ids[:-1], ending.score, cut_short, attention)
+        return Hypothesis(ids if cut_short else ids[:-1], ending.score, cut_short, attention, parts)
 
 
 @dataclass

@@ -3,11 +3,13 @@
 import math
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import replace
 from itertools import chain, islice, repeat
+from statistics import fmean
+from typing import Self
 
 import torch
-from torch import Tensor
 
 from onmt_ext import kernels
 from onmt_ext.checkpoint import Checkpoint
@@ -20,29 +22,19 @@ from onmt_ext.search.batches import Sentence, source_batches
 from onmt_ext.search.beam import BeamSearch, WeightedScorers
 from onmt_ext.search.config import SearchConfig, TranslatorConfig
 from onmt_ext.search.constraints import SpecialIds
-from onmt_ext.search.decoders import model_scorers
+from onmt_ext.search.decoders import Decoders
 from onmt_ext.search.endings import Hypothesis
 from onmt_ext.search.paragraphs import Splitter
 from onmt_ext.search.sampling import Sampling
 from onmt_ext.search.scorer import SourceBatch
 from onmt_ext.search.screening import Screen
+from onmt_ext.search.translation import Translation, combined
 from onmt_ext.search.unknown import UnknownWords
 from onmt_ext.text.sentences import join_sentences
 from onmt_ext.vocab import EOS, UNK
 
 _WINDOW = 4096  # lines that are sorted by length together; it bounds memory
 _PARALLEL_BATCH = 16  # sentences; threads with smaller batches only queue for the interpreter
-
-
-@dataclass(frozen=True)
-class Translation:
-    text: str
-    score: float
-    tokens: tuple[str, ...] = ()
-    cut_short: bool = False
-    source_tokens: tuple[str, ...] = ()
-    attention: Tensor | None = field(default=None, compare=False)  # (tokens and </s>, source)
-    pieces: tuple["Translation", ...] = ()  # of a line that was split; they have the attention
 
 
 class Translator:
@@ -57,12 +49,11 @@ class Translator:
         """Several checkpoints make an ensemble."""
         members = [checkpoint] if isinstance(checkpoint, Checkpoint) else checkpoint
         first = members[0]
-        self.config = config
         self.vocabs = first.vocabs
         self.preprocessing = first.preprocessing
         self._device = select_device(config.gpu if config.gpu >= 0 else None)
         self._plan = kernels.Plan(select_dtype(config.precision, self._device))
-        self._seed = config.seed if config.seed >= 0 else secrets.randbits(32)
+        self._seed = secrets.randbits(32)
         self._pipeline = Pipeline(first.preprocessing)
         length = first.sentence_length if config.split_length is None else config.split_length
         self._splitter = Splitter(self._pipeline, length)
@@ -76,18 +67,45 @@ class Translator:
             self._splitter.whole("", "", is_prefix=True)["tgt"] if has_prefix else []
         )
 
-        # A user's scorer need not be safe to call from several threads.
-        self._may_use_threads = self._device.type == "cpu" and not extra_scorers
-        own = [pair for pair in model_scorers(members, config, self._device) if pair[0]]
-        weighted = [*own, *(pair for pair in extra_scorers if pair[0])]
-        specials = SpecialIds.of(self.vocabs, search)
-        self._search = (Sampling if search.samples else BeamSearch)(
-            weighted, search, specials, keep_attention=self._replaces_unknown or config.attn_debug
-        )
-        self._forced = BeamSearch(weighted, SearchConfig(1, length_penalty="none"), specials)
+        self._sigma_labels: list[str] = []
+        if self.vocabs.pinyin is not None:
+            labels = self.vocabs.pinyin.ids_to_tokens
+            self._sigma_labels = [labels[index] for index in self.vocabs.sigma]
+        self._decoders = Decoders.of(members, self._device, config.avg_raw_probs)
+        self._specials = SpecialIds.of(self.vocabs, search)
+        self._configure(config, search, extra_scorers, explain=False)
         # A first step packs the weights, which each thread would otherwise race to do.
         word = {"src": [UNK], "src_feats": [[UNK]] * len(self.vocabs.features)}
-        self._run(BeamSearch(own, SearchConfig(1), specials), [Sentence(word, [EOS])])
+        own = self._decoders.weighted(self.phonetic_alpha)
+        self._run(BeamSearch(own, SearchConfig(1), self._specials), [Sentence(word, [EOS])])
+
+    def explaining(
+        self, config: TranslatorConfig, search: SearchConfig, extra_scorers: WeightedScorers = ()
+    ) -> Self:
+        """The same loaded model under another α and search, which keeps its scores apart."""
+        other = copy(self)
+        other._configure(config, search, extra_scorers, explain=True)
+        return other
+
+    def _configure(
+        self, config: TranslatorConfig, search: SearchConfig, extra: WeightedScorers, explain: bool
+    ) -> None:
+        self.config, self.search = config, search
+        self.phonetic_alpha = self._decoders.alpha(config.phonetic_alpha)
+        if config.seed >= 0:
+            self._seed = config.seed
+        # A user's scorer need not be safe to call from several threads.
+        self._may_use_threads = self._device.type == "cpu" and not extra
+        own = self._decoders.weighted(self.phonetic_alpha)
+        weighted = [*own, *(pair for pair in extra if pair[0])]
+        self._search = (Sampling if search.samples else BeamSearch)(
+            weighted,
+            search,
+            self._specials,
+            keep_attention=len(own) if config.attn_debug else self._replaces_unknown,
+            keep_parts=len(own) if explain else 0,
+        )
+        self._forced = BeamSearch(weighted, SearchConfig(1, length_penalty="none"), self._specials)
 
     def translate(
         self, lines: Iterable[str], prefixes: Iterable[str] = (), first_line: int = 1
@@ -158,35 +176,32 @@ class Translator:
         tokens[: len(sentence.prefix)] = sentence.prefix[: len(tokens)]  # it may be unknown
         if self._replaces_unknown and UNK in tokens and hypothesis.attention is not None:
             tokens = self._unknown_words.replace(tokens, source, hypothesis.attention)
+        maps = hypothesis.attentions if self.config.attn_debug else None
+        parts, labels = hypothesis.parts, self._sigma_labels
         return Translation(
             self._pipeline.detokenise(tokens),
             hypothesis.score,
             tuple(tokens),
             hypothesis.cut_short,
             tuple(source),
-            hypothesis.attention if self.config.attn_debug else None,
+            None if maps is None else maps[0],
+            word_score=parts[0] if parts else None,
+            phonetic_score=fmean(parts[1:]) if parts[1:] else None,
+            phonetic_attention=maps[1:].mean(0) if maps is not None and len(maps) > 1 else None,
+            sigma_labels=tuple(labels[index] for index in hypothesis.ids) if labels else (),
         )
 
     def _join(self, pieces: list[list[Translation]]) -> list[Translation]:
         """A line's n-best list. Its k-th entry joins the k-th of each piece."""
-        search, failed = self._search.config, Translation("", -math.inf)
+        search, failed = self.search, Translation("", -math.inf)
         if not pieces:
             return [Translation("", 0.0)] * search.n_best
         if len(pieces) == 1:
             return pieces[0] + [failed] * (search.n_best - len(pieces[0]))
         spaced = self.preprocessing.target_is_segmented
-        divisor = 1 if search.length_penalty == "none" else len(pieces)
         n_best = []
         for rank in range(search.n_best):
             parts = [piece[min(rank, len(piece) - 1)] if piece else failed for piece in pieces]
-            n_best.append(
-                Translation(
-                    join_sentences([part.text for part in parts], spaced),
-                    sum(part.score for part in parts) / divisor,
-                    tuple(token for part in parts for token in part.tokens),
-                    any(part.cut_short for part in parts),
-                    tuple(token for part in parts for token in part.source_tokens),
-                    pieces=tuple(parts),
-                )
-            )
+            text = join_sentences([part.text for part in parts], spaced)
+            n_best.append(combined(parts, text, search.length_penalty != "none"))
         return n_best

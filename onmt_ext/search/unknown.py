@@ -46,7 +46,7 @@ class UnknownWords:
                 token = self.target.token_of(self.phrases.get(key, copy))
             beside_a_copy = index > 0 and UNK in tokens[index - 1 : index + 1]
             if self.spaces_latin_words and beside_a_copy and _letters_meet(replaced[-1], token):
-                replaced.append(SPACE)
+                token = SPACE + token  # not a token more, which would have no row of attention
             replaced.append(token)
         return replaced
 

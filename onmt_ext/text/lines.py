@@ -18,6 +18,7 @@ from onmt_ext.errors import UsageError
 STANDARD_STREAM = "-"
 MAX_LINE_CHARACTERS = 1_000_000
 
+_TOO_LONG = f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
 _BLOCK_BYTES = 1 << 18
 _BOM = "\ufeff"
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
@@ -38,6 +39,18 @@ def read_blocks(path: str | Path, encoding: str | None = None) -> Iterator[list[
     The file is opened at once, so that a missing one is reported before any output is replaced.
     """
     return _blocks(open_binary(path), path, encoding)
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines of a string, as they would be read from a file that held it. At least one."""
+    if not isinstance(text, str):
+        raise UsageError(f"expected a string, not {type(text).__name__}")
+    if re.search("[\ud800-\udfff]", text):
+        raise UsageError("not Unicode text: it has half of a surrogate pair")
+    lines = list(map(_without_marks, text.removesuffix("\n").split("\n")))
+    if max(map(len, lines)) > MAX_LINE_CHARACTERS:
+        raise UsageError(_TOO_LONG)
+    return lines
 
 
 def count_lines(path: str | Path, encoding: str | None = None) -> int:
@@ -105,7 +118,7 @@ def _without_marks(line: str) -> str:
 
 def _fault(line: str, encoding: str | None) -> str:
     if "\0" not in line:
-        return f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+        return _TOO_LONG
     if encoding is None:
         return "not UTF-8 text; save it as UTF-8"
     return f"not {encoding} text; name its encoding with -encoding (cp932, gb18030, utf-16, ...)"

@@ -92,9 +92,8 @@ def make_batch(
     round_shapes: bool = False,
 ) -> Batch:
     """With `round_shapes`, few shapes occur, and padding is scored too, against `IGNORED`."""
-    target_vocabs = [vocabs.target] if vocabs.pinyin is None else [vocabs.target, vocabs.pinyin]
     start, end, pad = (
-        [v[token] for v in target_vocabs] for token in (vocabs.start_token, EOS, PAD)
+        [v[token] for v in vocabs.outputs] for token in (vocabs.start_token, EOS, PAD)
     )
     source_lengths, lengths = corpus.source.lengths[rows], corpus.target.lengths[rows]
     source_width, width = int(source_lengths.max()), int(lengths.max()) + 1
@@ -125,8 +124,8 @@ def make_batch(
 
 def mask_tokens(batch: Batch, vocabs: Vocabularies, rate: float) -> None:
     """Hide some of the tokens that the model reads behind </s>, since <unk> can be copied."""
-    streams = zip(batch.history[..., 1:], (vocabs.target, vocabs.pinyin), strict=False)
-    for ids, vocab in ((batch.source[..., 0], vocabs.source), *streams):
+    streams = (batch.source[..., 0], *batch.history[..., 1:])
+    for ids, vocab in zip(streams, (vocabs.source, *vocabs.outputs), strict=True):
         ids.masked_fill_(torch.rand(ids.shape, device=ids.device) < rate, vocab[EOS])
 
 

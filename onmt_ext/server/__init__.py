@@ -1,0 +1,1 @@
+"""`onmt_server`: stock's REST interface, with requests batched together."""

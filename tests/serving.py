@@ -1,0 +1,52 @@
+"""A server in this process, and a client for it."""
+
+import asyncio
+import json
+import threading
+from contextlib import contextmanager
+from http.client import HTTPConnection
+
+from aiohttp import web
+
+from onmt_ext.server.app import ServerConfig, build_app
+from onmt_ext.server.models import ServedModel
+
+
+@contextmanager
+def serving(*translators, **limits):
+    """Yields the port."""
+    models = {i: ServedModel(t, {}, forces_ref=False) for i, t in enumerate(translators)}
+    loop = asyncio.new_event_loop()
+    runner = web.AppRunner(build_app(models, ServerConfig(**limits)), handler_cancellation=True)
+    (thread := threading.Thread(target=loop.run_forever)).start()
+
+    def run(coroutine):
+        asyncio.run_coroutine_threadsafe(coroutine, loop).result()
+
+    try:
+        run(runner.setup())
+        run(web.TCPSite(runner, "127.0.0.1", 0).start())
+        yield runner.addresses[0][1]
+    finally:
+        run(runner.cleanup())
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def send(port, body=None, path="/translator/translate", **headers):
+    connection = HTTPConnection("127.0.0.1", port, timeout=60)
+    data = json.dumps(body).encode() if isinstance(body, list | dict) else body
+    connection.request("GET" if body is None else "POST", path, data, headers)
+    return connection
+
+
+def answer(connection):
+    response = connection.getresponse()
+    result = response.status, json.load(response)
+    connection.close()
+    return result
+
+
+def ask(*arguments, **options):
+    return answer(send(*arguments, **options))
