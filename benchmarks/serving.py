@@ -55,9 +55,10 @@ def compare_serving(bench: Bench, work: str, job: Decoding) -> None:
     options = {"beam_size": job.beam_size, "max_length": 100, "max_length_ratio": 0}
     options |= {"gpu": 0} if bench.gpu else {}
     features = {"n_src_feats": pipeline.config.feature_count}
+    ours = options | {"split_length": 0}
     entries = {STOCK: entry | {"opt": options, "load": True, "features": features}}
     for name in bench.precisions(training=False):
-        entries[name], texts[name] = entry | {"opt": options | {"precision": name}}, sources
+        entries[name], texts[name] = entry | {"opt": ours | {"precision": name}}, sources
     answers: dict[str, list[str]] = {}
 
     def measure(name: str) -> Measure:
