@@ -66,7 +66,9 @@ class Plan:
         try:
             entry = read_yaml(path)
             entry["systems"] = [System(**system) for system in entry["systems"]]
-            entry["small"] = Reduction(**entry.get("small", {}))
+            if isinstance(small := entry.get("small", {}), str):  # another experiment's file
+                small = read_yaml(path.parent / small)["small"]
+            entry["small"] = Reduction(**small)
             return cls(**entry)
         except (TypeError, KeyError) as error:
             raise UsageError(f"{path} is not an experiment: {error}") from None

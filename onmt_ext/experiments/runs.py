@@ -77,10 +77,8 @@ class Run:
         if (latest := self._saver.latest()) is None:
             return False
         checkpoint = Checkpoint.load(latest)
-        options, progress = (
-            Namespace(**vars(checkpoint.options) | {**self.options}),
-            self.progress(),
-        )
+        options = Namespace(**vars(checkpoint.options) | {**self.options})
+        progress = Progress(**checkpoint.progress or {})
         return (
             0 < options.train_steps <= checkpoint.step
             or 0 < getattr(options, "train_epochs", 0) <= progress.epoch

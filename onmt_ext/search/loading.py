@@ -25,7 +25,8 @@ def load_for_translation(path: str | Path, options: Mapping[str, Any]) -> Checkp
     preprocessing = checkpoint.preprocessing.overridden(given).only(
         {*FOR_TRANSLATION, "fuzzymatch"}
     )
-    inline = len(checkpoint.vocabs.features) - preprocessing.radicals
+    computed = preprocessing.feature_count - preprocessing.n_src_feats
+    inline = len(checkpoint.vocabs.features) - computed
     if inline < 0:
         raise UsageError("the radicals transform needs a model with a source feature")
     if given.get("n_src_feats", inline) != inline:

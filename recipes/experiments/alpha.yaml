@@ -3,10 +3,7 @@ sources: [ja, en]
 metrics: [word_bleu, zh_bleu]
 splits: [dev]
 
-small:  # as in phonetic.yaml, whose models this shares
-  widths: 0.125
-  options: {optim: adam, learning_rate: 0.005, dropout: 0.1, train_steps: 1200,
-            src_words_min_frequency: 2, tgt_words_min_frequency: 2}
+small: phonetic.yaml  # whose models this shares
 
 systems:
   - &none
