@@ -43,6 +43,6 @@ def add_pinyin_options(parser: ArgumentParser | Any) -> None:
         parser,
         "pinyin_in_context",
         action="store_true",
-        help="Read polyphones with a model of the sentence. Needs the extra onmt-ext[pinyin].",
+        help="Read polyphones with a model of the sentence. Needs the package g2pM.",
     )
     add_option(parser, "pinyin_readings", help="A file of your own readings: 单于 chan2 yu2.")

@@ -19,12 +19,12 @@ def naming_line(number: int, path: str | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def needing_extra(extra: str) -> Iterator[None]:
+def needing_package(name: str) -> Iterator[None]:
     """Around the import of an optional dependency."""
     try:
         yield
     except ImportError as error:
-        raise UsageError(f"{error.name} is missing: pip install 'onmt-ext[{extra}]'") from None
+        raise UsageError(f"{error.name} is missing: pip install {name}") from None
 
 
 def unsupported(what: str, command: str = "train") -> UsageError:

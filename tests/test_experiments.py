@@ -169,6 +169,7 @@ def test_a_script_goes_from_raw_files_to_the_table(script, tmp_path):
     assert (tmp_path / "runs/raw-small/alpha.png").exists() == (script.stem == "alpha")
     for model in tmp_path.glob("runs/raw-small/*/seed1/model_best.pt"):
         options = Checkpoint.load(model).options
+        assert script.stem != "radicals" or options.dropout in ([0.4], [0.15])
         expected = {"radicals": ("muon", 512 // 2), "best": ("muon", 192)}
         assert (options.optim, options.dec_hid_size) == expected.get(
             script.stem, ("adam", 1024 // 8)

@@ -75,8 +75,8 @@ def test_a_run_killed_at_twenty_random_moments_ends_with_the_same_weights(tmp_pa
     config = write_config(folder, **options, **saving, train_steps=0)
 
     def resuming():
-        step = last_step(folder)
-        return ["-train_from", str(folder / f"model_step_{step}.pt")] if step else []
+        latest = Saver(str(folder / "model"), keep=1).latest()  # the best can be a step ahead
+        return ["-train_from", str(latest)] if latest else []
 
     rng = random.Random(0)
     for _ in range(20):

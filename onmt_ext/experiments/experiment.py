@@ -51,7 +51,7 @@ def run_experiment(
 
 
 def _describe(setting: Setting, seeds: Sequence[int]) -> str:
-    changes = [f"widths × {setting.reduction.widths:g}"] * (setting.reduction.widths != 1)
+    changes = setting.reduction.changes()
     changes += [f"{k}: {v}" for k, v in {**setting.reduction.options, **setting.options}.items()]
     recipes = f"The recipes with {', '.join(changes)}" if changes else "The recipes as they are"
     pairs = sum(1 for _ in setting.corpus.read(TRAIN))

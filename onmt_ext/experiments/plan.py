@@ -45,10 +45,19 @@ class System:
 class Reduction:
     widths: float = 1  # the factor on every layer's width
     options: Options = field(default_factory=dict)
+    dropout: float = 1  # the factor on each system's own
 
-    def applied_to(self, recipe: Options) -> Options:
+    def applied_to(self, recipe: Options, own: Options) -> Options:
+        """`own` is the system's options, which have the last word."""
         widths = {k: round(v * self.widths) for k, v in recipe.items() if _WIDTH.fullmatch(k)}
-        return {**recipe, **widths, **self.options}
+        options = {**recipe, **widths, **self.options, **own}
+        if self.dropout != 1 and isinstance(options.get("dropout"), float):
+            options["dropout"] *= self.dropout
+        return options
+
+    def changes(self) -> list[str]:
+        factors = {"widths": self.widths, "dropout": self.dropout}
+        return [f"{name} × {factor:g}" for name, factor in factors.items() if factor != 1]
 
 
 @dataclass(frozen=True)

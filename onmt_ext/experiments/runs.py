@@ -52,8 +52,7 @@ class Run:
             for source, target, *_ in [setting.corpus.files(split)]
         }
         options = {
-            **setting.reduction.applied_to(read_yaml(system.recipe)),
-            **own,
+            **setting.reduction.applied_to(read_yaml(system.recipe), own),
             **{"keep_checkpoint": 1} | ({"gpu_ranks": [setting.gpu]} if setting.gpu >= 0 else {}),
             **setting.options,
             **{"data": data, "seed": seed, "save_model": str(folder / "model")},

@@ -3,7 +3,7 @@ sources: [ja, en]
 metrics: [zh_bleu, word_bleu, chrf]
 
 small:
-  options: {train_epochs: 5}
+  options: {train_epochs: 3}
 
 systems:
   - name: best

@@ -6,8 +6,9 @@ papers_corpus: {ja: ASPEC-JC}
 # With Adam and unscaled embeddings, some runs this small stall, and seeds differ by several points.
 small:
   widths: 0.5
+  dropout: 0.5  # at 0.8, a narrow model learns next to nothing in three epochs
   options: {optim: muon, learning_rate: 0.008, decay_method: linear, warmup_steps: 50,
-            batch_size: 128, train_epochs: 4, scale_embeddings: true}
+            batch_size: 128, train_epochs: 3, scale_embeddings: true}
 
 systems:
   - name: characters
