@@ -68,7 +68,7 @@ def compare_serving(bench: Bench, work: str, job: Decoding) -> None:
 
     with ExitStack() as stack:
         servers = {
-            name: stack.enter_context(_serving(bench.folder / "serving" / f"{name}.json", entry))
+            name: stack.enter_context(running(bench.folder / "serving" / f"{name}.json", entry))
             for name, entry in entries.items()
         }
         for name, server in servers.items():
@@ -89,7 +89,8 @@ def compare_serving(bench: Bench, work: str, job: Decoding) -> None:
 
 
 @contextmanager
-def _serving(config: Path, entry: dict[str, Any]) -> Iterator[_Server]:
+def running(config: Path, entry: dict[str, Any]) -> Iterator[_Server]:
+    """A server of this one model: stock's if the file is named after it, or else ours."""
     write_lines(config, [json.dumps({"models": [entry]})])
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

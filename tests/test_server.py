@@ -11,6 +11,7 @@ import pytest
 import sentencepiece
 import torch
 
+from benchmarks.serving import running
 from onmt_ext import Translator
 from onmt_ext.cli import server
 from onmt_ext.server.models import Translate
@@ -134,7 +135,8 @@ def test_a_large_body_is_refused_before_it_is_sent(port):
 def test_no_route_loads_a_file_and_no_other_site_is_answered(port):
     assert ask(port, {"opt": {"phrase_table": "x"}}, "/translator/clone_model/0")[0] == 404
     assert ask(port, [{"src": "犬"}], Host="elsewhere.example")[0] == 403
-    assert ask(port, [{"src": "犬"}], Host=f"localhost:{port}")[0] == 200
+    for host in (f"localhost:{port}", f"[::1]:{port}", "[::1]"):
+        assert ask(port, [{"src": "犬"}], Host=host)[0] == 200
 
 
 def test_the_command_is_on_loopback_and_sigterm_finishes_what_it_accepted(radical_model):
@@ -150,6 +152,21 @@ def test_the_command_is_on_loopback_and_sigterm_finishes_what_it_accepted(radica
             assert (p.wait(30), p.stderr.read()) == (0, "")
         finally:
             p.kill()
+
+
+def test_the_answers_are_stocks(tmp_path):
+    model = train(tmp_path, toy_pairs(500, separator=" "), train_steps=200)
+    entry = {"id": 100, "model": str(model), "load": True, "opt": {"n_best": 2, "beam_size": 2}}
+    body = [{"id": 100, "src": text} for text in (" 犬 猫\n", "", "海")]
+    answers = []
+    for name in ("stock", "ours"):
+        with running(tmp_path / f"{name}.json", entry) as (port, _):
+            gets = [ask(port, path=f"/translator/{route}") for route in ("health", "models")]
+            answers.append((gets, *ask(port, body)))
+    (stock_gets, _, stock_ranks), (gets, status, ranks) = answers
+    assert (gets, status) == (stock_gets, 200)
+    assert ranks[0] == [pytest.approx(entry, abs=1e-4) for entry in stock_ranks[0]]
+    assert [entry.keys() for entry in ranks[1]] == [entry.keys() for entry in stock_ranks[1]]
 
 
 def loaded(monkeypatch, folder, entries, *flags):

@@ -1,6 +1,8 @@
 """The routes, their limits, and their errors."""
 
 import asyncio
+import json
+import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -95,7 +97,8 @@ class _Routes:
 
     async def translate(self, request: web.Request) -> web.Response:
         query = await self._query(request)
-        return web.json_response(reply(query.items, await self._submit(Translate, query)))
+        answer = reply(query.items, await self._submit(Translate, query))
+        return web.json_response(answer, dumps=partial(json.dumps, ensure_ascii=False))
 
     async def explain(self, request: web.Request) -> web.Response:
         query = await self._query(request)
@@ -148,7 +151,7 @@ class _Routes:
 
     def _require_own_host(self, request: web.Request) -> None:
         """A web page can point its own name at 127.0.0.1, and would then read our answers."""
-        host, config = (request.url.host or "").lower(), self.config
+        host, config = re.sub(r":\d*$|[\[\]]", "", request.host).lower(), self.config
         is_guarded = config.allowed_hosts or _is_loopback(config.ip)
         if is_guarded and not (_is_loopback(host) or host in map(str.lower, config.allowed_hosts)):
             raise _Refusal(403, f"the host {host} is not among -allowed_hosts")

@@ -29,8 +29,10 @@ def read_stock_config(path: str) -> dict[int, Entry]:
         entries: dict[int, Entry] = {}
         for model in config["models"]:
             model_id = model.get("id", next(n for n in count() if n not in entries))
-            if model_id in entries or not isinstance(model_id, int):
-                raise UsageError(f"{path}: the id {model_id!r} is taken, or is not an integer")
+            if not isinstance(model_id, int):
+                raise UsageError(f"{path}: the id {model_id!r} is not an integer")
+            if model_id in entries:
+                raise UsageError(f"{path}: the id {model_id} is taken")
             root = model.get("model_root", config.get("models_root", "available_models"))
             entries[model_id] = _entry(model, Path(root))
     except json.JSONDecodeError as error:

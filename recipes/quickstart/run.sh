@@ -52,6 +52,7 @@ cat <<EOF
 source .venv/bin/activate
 echo 'ファイルを削除できません。' | onmt_translate -model $runs/radical_best.pt -src - -output -
 echo 'Unable to delete the file.' | onmt_translate -model $runs/phonetic_best.pt -src - -output - --phonetic_alpha 0.5
+onmt_server -model $runs/phonetic_best.pt       # then open the address that it prints
 echo '溝幅は10mm以上' | onmt_annotate --radicals
 onmt_train -config recipes/ja-zh-radical.yaml   # the paper's full model; your own text goes in data/ja-zh
 EOF
