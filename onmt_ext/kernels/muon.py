@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024): momentum, with each matrix's update made nearly orthogonal.
+"""Keller Jordan's Muon: momentum, with each matrix's update made nearly orthogonal.
 
 torch has it only from 2.9, and takes one matrix at a time, which is slow for small ones.
 """
@@ -15,7 +15,7 @@ from onmt_ext.kernels.runtime import has_bf16
 _MOMENTUM = 0.95
 _QUINTIC = 3.4445, -4.775, 2.0315  # five rounds of it take singular values to about 1
 _ROUNDS = 5
-_ADAMS_RMS = 0.2  # an update of this size lets Adam and Muon share a rate (Liu et al., 2025)
+_ADAMS_RMS = 0.2  # an update of this size lets Adam and Muon share a rate
 
 
 class Muon(torch.optim.Optimizer):
