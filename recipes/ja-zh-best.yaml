@@ -42,14 +42,14 @@ max_grad_norm: 1
 batch_size: 64
 normalization: tokens
 
-dropout: 0.1
+dropout: 0.15
 attention_dropout: 0.0
-token_dropout: 0.05
+token_dropout: 0.1
 label_smoothing: 0.1
 consistency: 1.0
 
 train_steps: 0                # no limit
-train_epochs: 12
+train_epochs: 30
 valid_epochs: 1
 save_checkpoint_steps: 2000
 keep_checkpoint: 2
