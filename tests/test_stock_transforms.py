@@ -80,6 +80,21 @@ def test_a_subword_model_travels_in_the_checkpoint(tmp_path, subwords, kind):
     assert "xiao3" in labels and not set("@￭") & set(labels) and "<space>xiao3" not in labels
 
 
+@pytest.mark.parametrize("training", [True, False])
+def test_a_sentencepiece_model_of_characters_cuts_as_its_library_does(tmp_path, training):
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(SOURCES),
+        model_prefix=tmp_path / "sp",
+        model_type="char",
+        minloglevel=2,
+    )
+    model = str(tmp_path / "sp.model")
+    options = {"src_subword_type": "sentencepiece", "src_subword_model": model}
+    config = Preprocessing(["onmt_tokenize"]).overridden(options)
+    expected = sentencepiece.SentencePieceProcessor(model).encode("dog cat", out_type=str)
+    assert Pipeline(config, training)("dog cat")["src"] == expected == list("▁dog▁cat")
+
+
 def test_subwords_are_stocks_in_vocabularies_and_translations(tmp_path, subwords):
     jobs, flags = [], {}
     for kind in KINDS:

@@ -117,7 +117,10 @@ def _options(config: Preprocessing, training: bool = True) -> Namespace:
     for side in ("src", "tgt"):
         if isinstance(default := options[f"{side}_onmttok_kwargs"], str):
             options[f"{side}_onmttok_kwargs"] = ast.literal_eval(default)
-        if not training:  # onmt_tokenize would go on sampling
+        # With stock's default nbest of 1, onmt_tokenize samples, which leaves a line uncut if the
+        # SentencePiece model is of words or characters.
+        is_default = (options[f"{side}_subword_nbest"], options[f"{side}_subword_alpha"]) == (1, 0)
+        if is_default or not training:
             options |= {f"{side}_subword_alpha": 0, f"{side}_subword_nbest": 0}
     data = {CORPUS: {"transforms": config.transforms, **config.settings}}
     return Namespace(**options | {"data": data, "seed": -1, "has_subwords": config.has_subwords})
