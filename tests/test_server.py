@@ -14,6 +14,7 @@ import torch
 from benchmarks.serving import running
 from onmt_ext import Translator
 from onmt_ext.cli import server
+from onmt_ext.server import batcher
 from onmt_ext.server.models import Translate
 from onmt_ext.server.protocol import Item
 from tests.serving import answer, ask, send, serving
@@ -87,6 +88,19 @@ def test_a_bad_request_spares_its_batch_mates(radical_model):
         answers = list(map(answer, connections))
     assert len(held.batches[1]) == 4 and [status for status, _ in answers] == [200, 500, 400, 200]
     assert answers[3][1][0][0]["tgt"] == "猫" and "private" not in str(answers[1])
+
+
+def test_a_large_request_lets_others_in_between_its_parts(radical_model, monkeypatch):
+    monkeypatch.setattr(batcher, "_BATCH_SIZE", 30)  # two lines of one character
+    with busy_server(radical_model) as (port, held):
+        (large,) = queued(port, [[{"src": text} for text in "犬猫鳥魚彼"]])
+        (small,) = queued(port, [[{"src": "女"}]])
+        held.go.set()
+        assert [entry["tgt"] for entry in answer(large)[1][0]] == list("狗猫鸟鱼他")
+        assert answer(small)[0] == 200
+        assert held.batches[1:] == [["犬", "猫"], ["女", "鳥", "魚"], ["彼"]]
+        status, reply = ask(port, [{"src": text} for text in "犬猫鳥\ud800"])
+    assert status == 400 and reply["error"].startswith("counting from item 3, line 2: ")
 
 
 def test_a_full_queue_answers_at_once_and_a_client_that_leaves_frees_its_place(radical_model):

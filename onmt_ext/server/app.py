@@ -124,11 +124,11 @@ class _Routes:
         model_id = default if query.model_id is None else query.model_id
         if model_id not in self.models:
             raise _Refusal(404, f"No such model '{model_id}'; the ids are {list(self.models)}")
-        lines, most = sum(item.src.count("\n") + 1 for item in query.items), self.config.max_queue
+        lines, most = sum(item.lines for item in query.items), self.config.max_queue
         if lines > most:
             raise _Refusal(413, f"the request has {lines:,} lines, and -max_queue is {most:,}")
         work = kind(self.models[model_id], query.phonetic_alpha)
-        return await self.batcher.submit(work, query.items, lines)
+        return await self.batcher.submit(work, query.items)
 
     @web.middleware
     async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -2,15 +2,19 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-Work = Callable[[Sequence[Any]], Sequence[Any]]  # one result an item; equal ones share a batch
+from onmt_ext.errors import UsageError
+from onmt_ext.server.protocol import Item
 
-_BATCH_LINES = 256  # past this, a batch takes no further request
+Work = Callable[[Sequence[Item]], Sequence[Any]]  # one result an item; equal ones share a batch
+
+_BATCH_SIZE = 1 << 14  # past this, a batch takes no more; see `_size`
+_LINE_SIZE = 16  # characters that take as long as having a line at all
 _GATHERING = 0.01  # seconds
 
 
@@ -21,8 +25,7 @@ class QueueFullError(Exception):
 @dataclass(eq=False)
 class _Job:
     work: Work
-    items: Sequence[Any]
-    lines: int
+    items: Sequence[Item]
     answer: asyncio.Future[Sequence[Any]]
 
 
@@ -33,17 +36,30 @@ class Batcher:
         self._waiting: deque[_Job] = deque()
         self._arrival = asyncio.Event()
 
-    async def submit(self, work: Work, items: Sequence[Any], lines: int) -> Sequence[Any]:
+    async def submit(self, work: Work, items: Sequence[Item]) -> Sequence[Any]:
+        """A large request queues a part at a time, so that others need not wait for all of it."""
+        lines = sum(item.lines for item in items)
         if self._lines + lines > self._max_lines:
             raise QueueFullError
-        job = _Job(work, items, lines, asyncio.get_running_loop().create_future())
         self._lines += lines
+        results: list[Any] = []
+        try:
+            for part in _parts(items):
+                results += await self._in_turn(work, part)
+        except UsageError as error:
+            where = f"counting from item {len(results) + 1}, " if results else ""
+            raise UsageError(f"{where}{error}") from None
+        finally:
+            self._lines -= lines
+        return results
+
+    async def _in_turn(self, work: Work, items: Sequence[Item]) -> Sequence[Any]:
+        job = _Job(work, items, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
         self._arrival.set()
         try:
             return await job.answer
         finally:
-            self._lines -= lines
             if job.answer.cancelled() and job in self._waiting:  # its client has gone
                 self._waiting.remove(job)
 
@@ -66,12 +82,12 @@ class Batcher:
 
     def _take(self) -> list[_Job]:
         """The oldest job, and those like it."""
-        work, batch, lines = self._waiting[0].work, [], 0
+        work, batch, size = self._waiting[0].work, [], 0
         for _ in range(len(self._waiting)):
             job = self._waiting.popleft()
-            if job.work == work and lines < _BATCH_LINES:
+            if job.work == work and size < _BATCH_SIZE:
                 batch.append(job)
-                lines += job.lines
+                size += sum(map(_size, job.items))
             else:
                 self._waiting.append(job)
         return batch
@@ -92,3 +108,16 @@ class Batcher:
             if not job.answer.done():
                 job.answer.set_result(results[start : start + len(job.items)])
             start += len(job.items)
+
+
+def _size(item: Item) -> int:
+    return len(item.src) + _LINE_SIZE * item.lines
+
+
+def _parts(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    start = size = 0
+    for end, item in enumerate(items, 1):
+        size += _size(item)
+        if size >= _BATCH_SIZE or end == len(items):
+            yield items[start:end]
+            start, size = end, 0

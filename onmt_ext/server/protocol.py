@@ -21,6 +21,10 @@ class Item(NamedTuple):
     src: str
     ref: str
 
+    @property
+    def lines(self) -> int:
+        return self.src.count("\n") + 1
+
 
 class Query(NamedTuple):
     model_id: int | None
