@@ -1,5 +1,6 @@
 """Wall time and peak memory of each command, start-up included, from one line to 100,000."""
 
+import re
 from argparse import ArgumentParser
 from itertools import cycle, islice
 from pathlib import Path
@@ -10,11 +11,13 @@ from benchmarks.setups import RADICAL, Setup
 from onmt_ext.text.lines import read_lines
 
 
-def commands(model: Path, pairs: list[tuple[str, str]], folder: Path) -> dict[str, list[object]]:
+def commands(
+    models: list[Path], pairs: list[tuple[str, str]], folder: Path
+) -> dict[str, list[object]]:
     characters = RADICAL.our_config(folder / "text", pairs)
     words = Setup("words", "ja-zh-phonetic").our_config(folder / "text-words", pairs)
+    best = Setup("best", "ja-zh-best").our_config(folder / "text-best", pairs)
     source, target, output = folder / "text.src", folder / "text.tgt", ["-output", folder / "out"]
-    translate = ["translate", "-model", model, "-src", source, *output]
     prepare = ["prepare", "-format", "lines", "-src_lang", "ja", "-split", "train"]
     ours: dict[str, list[object]] = {
         "`onmt_annotate --radicals`": ["annotate", "--radicals", "-src", source, *output],
@@ -23,18 +26,27 @@ def commands(model: Path, pairs: list[tuple[str, str]], folder: Path) -> dict[st
         "`onmt_prepare`": [*prepare, "-input", source, target, "-output", folder / "corpus"],
         "`onmt_build_vocab`, radicals": ["build_vocab", "-config", characters, "-overwrite"],
         "`onmt_build_vocab`, words and pinyin": ["build_vocab", "-config", words, "-overwrite"],
-        "`onmt_train`, one step": ["train", "-config", characters, "-train_steps", 1],
-        "`onmt_translate -precision int8`": [*translate, "-precision", "int8"],
+        "`onmt_train`, one step, radicals": ["train", "-config", characters, "-train_steps", 1],
+        "`onmt_train`, one step, best": ["train", "-config", best, "-train_steps", 1],
     }
-    api: list[object] = ["benchmarks.api", model, source]
-    return {name: ["onmt_ext", *flags] for name, flags in ours.items()} | {"`Translator`": api}
+    named: dict[str, list[object]] = {name: ["onmt_ext", *flags] for name, flags in ours.items()}
+    for model in models:
+        translate = ["onmt_ext", "translate", "-model", model, "-src", source, *output]
+        translate += ["-precision", "int8"]
+        named |= {
+            f"`onmt_translate`, {model.stem}": translate,
+            f"`onmt_translate -report`, {model.stem}": [*translate, "-report", folder / "report"],
+            f"`Translator`, {model.stem}": ["benchmarks.api", model, source],
+        }
+    return named
 
 
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks.breadth", description=__doc__)
-    parser.add_argument("model", type=Path, help="from Japanese")
     parser.add_argument("source", help="Japanese text, which is repeated to each size")
     parser.add_argument("target", help="its Chinese")
+    parser.add_argument("models", type=Path, nargs="+", help="from Japanese; they run in int8")
+    parser.add_argument("--only", default="", help="a pattern for the rows to run")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 1000, 100_000])
     options = parser.parse_args()
     pairs = list(zip(read_lines(options.source), read_lines(options.target), strict=True))
@@ -43,9 +55,10 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             # Numbered, so that no cache meets a line twice.
             text = [(f"{n} {a}", f"{n} {b}") for n, (a, b) in enumerate(islice(cycle(pairs), size))]
-            for name, (module, *flags) in commands(options.model, text, Path(folder)).items():
-                _, seconds, peak = run(str(module), *flags)
-                rows.setdefault(name, []).append(f"{seconds:.1f} s, {peak:.2f} GB")
+            for name, (module, *flags) in commands(options.models, text, Path(folder)).items():
+                if re.search(options.only, name):
+                    _, seconds, peak = run(str(module), *flags)
+                    rows.setdefault(name, []).append(f"{seconds:.1f} s, {peak:.2f} GB")
     print("| Lines |", *(f"{size:,} |" for size in options.sizes))
     print("|---|" + "--:|" * len(options.sizes))
     for name, cells in rows.items():

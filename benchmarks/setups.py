@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import yaml
 
-from onmt_ext.cli.training_options import read_corpora, training_parser
+from onmt_ext.cli.corpora import read_corpora
+from onmt_ext.cli.training_options import training_parser
 from onmt_ext.preprocessing.pipeline import Pipeline
 from onmt_ext.text.lines import read_lines
 from onmt_ext.text.output import write_lines

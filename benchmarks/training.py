@@ -11,7 +11,9 @@ import torch
 from benchmarks.ceiling import ceiling, count_operations
 from benchmarks.harness import STOCK, Bench, Measure, report, run, take_turns
 from benchmarks.setups import Pair, Setup, vocabulary_files
-from onmt_ext.cli.training_options import read_corpora, resolve_shorthands, training_parser
+from onmt_ext.cli.corpora import read_corpora
+from onmt_ext.cli.training_checks import resolve_shorthands
+from onmt_ext.cli.training_options import training_parser
 from onmt_ext.models.config import ModelConfig
 from onmt_ext.models.model import Model
 from onmt_ext.training.batches import BatchSize, group_by_length

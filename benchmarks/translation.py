@@ -69,7 +69,7 @@ def compare_translation(bench: Bench, work: str, job: Decoding) -> None:
         elif job.stock != job.ours:
             first = f"{len(lines)} lines"
         notes[name] = f"{first}; BLEU {bleu:.1f}; {sum(map(len, lines)) / len(lines):.1f} long"
-    translator = build_translator(build_parser().parse(list(map(str, ours))))
+    translator = build_translator(parser := build_parser(), parser.parse(list(map(str, ours))))
     silence()
     operations = count_operations(lambda: list(translator.translate(sources))) / len(sources)
     ceilings = {name: ceiling(name, bench.gpu) / operations for name in precisions}

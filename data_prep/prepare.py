@@ -18,6 +18,7 @@ from data_prep.readers.tmx import read_tmx
 from data_prep.request import Request, plain_tag
 from data_prep.splits import apart_from, split
 from onmt_ext.errors import UsageError
+from onmt_ext.log import with_progress
 from onmt_ext.text.corpus_folder import TRAIN, CorpusFolder, Row
 
 _READERS: dict[str, Callable[[Request], Iterable[Row]]] = {
@@ -59,8 +60,10 @@ class Preparation:
 
         splits = {name: list(self._tidy(rows)) for name, rows in given.items()}
         dropped: Counter[str] = Counter()
-        if self.cleaner is not None and TRAIN in splits:  # a published test set stays whole
-            clean, dropped = self.cleaner(splits[TRAIN])
+        is_cleaned = self.cleaner is not None and TRAIN in splits  # a test set stays whole
+        if self.cleaner is not None and is_cleaned:
+            rows = with_progress(splits[TRAIN], "Cleaning", "pairs", len(splits[TRAIN]))
+            clean, dropped = self.cleaner(rows)
             splits[TRAIN] = apart_from(_held_out(earlier | splits), clean)
             dropped["with a held-out sentence"] = len(clean) - len(splits[TRAIN])
         reasons = "".join(f"; dropped {n} {reason}" for reason, n in dropped.most_common() if n)
@@ -69,7 +72,7 @@ class Preparation:
         if drawn:
             splits = split(splits[TRAIN], self.dev_size, self.test_size, self.seed)
         splits = {name: rows for name, rows in splits.items() if rows}
-        leaks = self._leaks(earlier | splits)
+        leaks = "" if is_cleaned else self._leaks(earlier | splits)
 
         for name in sorted(splits, key=TRAIN.__eq__):  # train is the sign that all is written
             self.folder.write(name, splits[name])
@@ -79,7 +82,7 @@ class Preparation:
     def _tidy(self, rows: Iterable[Row]) -> Iterator[Row]:
         is_chinese = [plain_tag(code).startswith("zh") for code in self.request.languages]
         convert = OpenCC("t2s").convert if self.simplify else str
-        for row in rows:
+        for row in with_progress(rows, "Reading", "pairs"):
             lines = enumerate(map(_on_one_line, row))
             yield tuple(convert(line) if is_chinese[side > 0] else line for side, line in lines)
 

@@ -11,9 +11,9 @@ from typing import Any, Self
 
 from onmt_ext import search
 from onmt_ext.errors import UsageError, naming_line, nearest
-from onmt_ext.search import SearchConfig, Translation, TranslatorConfig
+from onmt_ext.search import SearchConfig, Translation
 from onmt_ext.search.beam import WeightedScorers
-from onmt_ext.search.loading import TRANSLATION_OPTIONS, load_for_translation
+from onmt_ext.search.loading import TRANSLATION_OPTIONS, load_translator
 from onmt_ext.search.translation import combined
 from onmt_ext.text.lines import split_lines
 
@@ -32,10 +32,8 @@ class Translator:
         for name in options.keys() - TRANSLATION_OPTIONS:
             known = nearest(name, TRANSLATION_OPTIONS)
             raise UsageError(f"unknown option {name}; the nearest is {known}")
-        given = Namespace(**options)
-        configs = TranslatorConfig.from_options(given), SearchConfig.from_options(given)
         paths = [path] if isinstance(path, str | Path) else path
-        return cls(search.Translator([load_for_translation(p, options) for p in paths], *configs))
+        return cls(load_translator(paths, Namespace(**options)))
 
     def translate(
         self,

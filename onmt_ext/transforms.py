@@ -125,6 +125,6 @@ class AddPinyin(_Annotator):
 
     def apply(self, example: Example, *_: Any, **__: Any) -> Example:
         if example["tgt"] is not None:
-            characters = self.opts.tgt_segmenter in ("char", "han")
+            characters = SEGMENTERS[self.opts.tgt_segmenter].parts_chinese_words
             example["tgt_pinyin"] = self.label(self.bare(example["tgt"]), characters=characters)
         return example

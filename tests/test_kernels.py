@@ -10,7 +10,6 @@ from onmt_ext import kernels
 from onmt_ext.kernels import runtime
 from onmt_ext.kernels.cores import map_on_cores
 from onmt_ext.kernels.updates import fuse_updates
-from onmt_ext.training import gradients
 from tests.architectures import ARCHITECTURES, assert_near, loss_and_gradients
 
 
@@ -26,7 +25,7 @@ def test_a_batch_in_parts_or_in_round_shapes_has_the_same_gradients(tmp_path, mo
     expected = loss_and_gradients(tmp_path, name)
     rounded = loss_and_gradients(tmp_path, name, plan=torch.float64, replay=True)
     assert_close(rounded, expected, rtol=1e-9, atol=1e-11)
-    monkeypatch.setattr(gradients, "_CPU_PASS", 1000)
+    monkeypatch.setattr(runtime, "_CPU_PASS", 1000)
     assert_close(loss_and_gradients(tmp_path, name, plan=torch.float64), expected)
 
 

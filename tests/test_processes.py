@@ -8,9 +8,10 @@ import sys
 import pytest
 from torch.testing import assert_close
 
+from onmt_ext import processes
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.cli import build_vocab
-from onmt_ext.training import data, reading, workers
+from onmt_ext.training import data, reading
 from tests.support import (
     CHARACTERS,
     RADICALS,
@@ -115,13 +116,14 @@ def test_a_mistake_is_reported_once_for_all_processes(tmp_path, capfd):
 
 @pytest.fixture
 def forking(monkeypatch, four_cores):
-    monkeypatch.setattr(workers, "_SECONDS_TO_REPAY_FORKING", 0)
+    monkeypatch.setattr(processes, "_SECONDS_TO_REPAY_FORKING", 0)
     monkeypatch.setattr(reading, "_CHUNK", 4)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 def test_later_jobs_go_to_other_processes_and_keep_their_order(forking):
-    results = list(workers.map_in_processes(lambda job: (job, os.getpid()), iter(range(30)), 30))
+    jobs = iter(range(30))
+    results = list(processes.map_in_processes(lambda job: (job, os.getpid()), jobs, 30, cores=4))
     assert [job for job, _ in results] == list(range(30))
     assert [pid == os.getpid() for _, pid in results] == [True] * 2 + [False] * 28
 

@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.cli import train as train_command
+from onmt_ext.kernels import runtime
 from onmt_ext.search import SearchConfig, Translator, TranslatorConfig, decoders
 from onmt_ext.training import gradients
 from tests.architectures import ARCHITECTURES
@@ -48,7 +49,7 @@ def test_sharing_among_siblings_and_threads_changes_nothing(
     monkeypatch.setattr(decoders, "_LARGEST_TABLE", 0)
     shared = results(checkpoint, batch_size=17)  # six batches, for two threads
     torch.set_num_threads(1)
-    monkeypatch.setattr(decoders, "_FEWEST_TO_SHARE", 10**6)
+    monkeypatch.setattr(runtime, "_FEWEST_TO_SHARE", 10**6)
     plain = results(checkpoint)
     assert shared[0] == plain[0]
     assert_close(shared[1], plain[1], atol=1e-5, rtol=1e-5)
@@ -61,7 +62,7 @@ def test_a_loop_that_runs_ahead_makes_up_for_updates_that_were_not_finite(
     options = CHARACTERS | {"pairs": [("犬猫", "狗猫")], "train_steps": 8}
     clean = train(tmp_path / "a", **options)
     add, calls = gradients.Gradients.add, iter(range(1, 99))
-    monkeypatch.setattr(train_command, "_check", lambda *_: None)
+    monkeypatch.setattr(train_command, "check", lambda *_: None)
     monkeypatch.setattr(
         gradients.Gradients, "add", lambda *a: add(*a) * (torch.nan if next(calls) in (2, 5) else 1)
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from data_prep.request import Request
 from onmt_ext.errors import UsageError
 from onmt_ext.text.corpus_folder import Row
-from onmt_ext.text.lines import read_lines, require_equal_lengths
+from onmt_ext.text.lines import read_lines, read_parallel
 
 _ASPEC_SPLITS = ("train", "dev", "devtest", "test")
 
@@ -15,9 +15,7 @@ def read_aligned(request: Request) -> Iterator[Row]:
     request.require_translations()
     source, *targets = request.input
     files = [(source, request.encoding[0]), *((path, request.encoding[-1]) for path in targets)]
-    texts = [list(read_lines(*file)) for file in files]
-    require_equal_lengths(dict(zip(request.input, map(len, texts), strict=True)))
-    return zip(*texts, strict=True)
+    return zip(*read_parallel(files), strict=True)
 
 
 def read_aspec(request: Request) -> dict[str, Iterator[Row]]:

@@ -12,6 +12,7 @@ from typing import Any
 from onmt_ext import __version__
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError
+from onmt_ext.log import start_logging
 
 Arguments = Sequence[str] | None  # None means the process's own
 
@@ -36,13 +37,18 @@ def add_printing(
     add_option(parser, name, action=Printing, const=text, nargs=0, default=SUPPRESS, help=help)
 
 
+def add_version(parser: ArgumentParser | Any) -> None:
+    add_printing(parser, "version", versions, "Name ours, OpenNMT-py's and torch's.")
+
+
 class Parser(ArgumentParser):
     """`description` is a command's docstring: a line, then examples."""
 
-    def __init__(self, name: str, description: str, **settings: Any) -> None:
-        settings.setdefault("formatter_class", RawDescriptionHelpFormatter)
-        super().__init__(prog=f"onmt_{name}", description=description, **settings)
-        add_printing(self, "version", versions, "name ours, OpenNMT-py's and torch's")
+    def __init__(self, name: str, description: str) -> None:
+        super().__init__(
+            f"onmt_{name}", description=description, formatter_class=RawDescriptionHelpFormatter
+        )
+        add_version(self)
 
     def format_help(self) -> str:
         usage = self.format_usage()
@@ -55,6 +61,7 @@ def command(run: Callable[[Arguments], None]) -> Callable[..., None]:
     @functools.wraps(run)
     def main(arguments: Arguments = None) -> None:
         gc.freeze()  # or each full collection walks everything that torch and spaCy have imported
+        start_logging()
         try:
             run(arguments)
         except BrokenPipeError:  # as in `| head`; the last flush of stdout must not fail again

@@ -3,13 +3,16 @@
 onmt_annotate --radicals -src train.ja -output train.radicals
 """
 
+from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 
 from onmt_ext.cli import Arguments, Parser, command, text_encoding
 from onmt_ext.config import add_option, add_pinyin_options
-from onmt_ext.text.lines import STANDARD_STREAM, can_reread, count_lines, read_blocks
-from onmt_ext.text.output import open_output, require_distinct
+from onmt_ext.log import progress
+from onmt_ext.processes import map_in_processes
+from onmt_ext.text.lines import STANDARD_STREAM, can_reread, read_blocks
+from onmt_ext.text.output import is_watched, open_output, require_distinct
 from onmt_ext.text.radicals import token_radical
 from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.text.tokens import join_features
@@ -36,21 +39,29 @@ def main(arguments: Arguments = None) -> None:
     if (options.pinyin_in_context or options.pinyin_readings) and not options.pinyin:
         parser.error("-pinyin_in_context and -pinyin_readings need --pinyin")
     require_distinct(options.output, options.src, options.pinyin_readings)
-    segmenter = options.segmenter or ("char" if options.radicals else "zh")
+    annotate, read = _annotator(options), partial(read_blocks, options.src, options.encoding)
+    # A faulty file leaves the output as it was. A pipe has no sizes, and is answered as it comes.
+    sizes = list(map(len, read())) if can_reread(options.src) else []
+    with (
+        open_output(options.output) as output,
+        progress("Annotating", "lines", sum(sizes) or None, is_watched(options.output)) as advance,
+    ):
+        for text in map_in_processes(annotate, read(), len(sizes)):
+            print(text, end="", file=output, flush=True)
+            advance(text.count("\n"))
 
-    annotators: list[Callable[[list[str]], list[str]]] = []
+
+def _annotator(options: Namespace) -> Callable[[list[str]], str]:
+    segmenter = SEGMENTERS[options.segmenter or ("char" if options.radicals else "zh")]
+    labellers: list[Callable[[list[str]], list[str]]] = []
     if options.radicals:
-        annotators.append(lambda tokens: list(map(token_radical, tokens)))
+        labellers.append(lambda tokens: list(map(token_radical, tokens)))
     if options.pinyin:
         from onmt_ext.text.pinyin import Converter  # slow to load
 
         converter = Converter(options.pinyin_in_context, options.pinyin_readings)
-        annotators.append(partial(converter, characters=segmenter in ("char", "han")))
-
-    if can_reread(options.src):  # a faulty file leaves the output as it was
-        count_lines(options.src, options.encoding)
-    with open_output(options.output) as output:
-        for lines in read_blocks(options.src, options.encoding):
-            for tokens in map(SEGMENTERS[segmenter].split, lines):
-                print(join_features(tokens, *(label(tokens) for label in annotators)), file=output)
-            output.flush()
+        labellers.append(partial(converter, characters=segmenter.parts_chinese_words))
+    return lambda lines: "".join(
+        join_features(tokens, *(label(tokens) for label in labellers)) + "\n"
+        for tokens in map(segmenter.split, lines)
+    )

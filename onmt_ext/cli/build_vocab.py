@@ -4,7 +4,8 @@ onmt_build_vocab -config recipes/ja-zh-radical.yaml
 """
 
 from onmt_ext.cli import Arguments, command
-from onmt_ext.cli.training_options import read_corpora, start_training_log, training_parser
+from onmt_ext.cli.corpora import read_corpora, start_training_log
+from onmt_ext.cli.training_options import training_parser
 from onmt_ext.errors import UsageError
 from onmt_ext.text.output import require_distinct, require_writable
 from onmt_ext.training.corpus import TokenisedCorpus

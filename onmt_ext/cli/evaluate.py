@@ -9,7 +9,7 @@ from onmt_ext.cli import Arguments, Parser, add_encoding, command
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError
 from onmt_ext.evaluation.metrics import Score, evaluate
-from onmt_ext.text.lines import read_lines, require_equal_lengths
+from onmt_ext.text.lines import read_parallel
 
 
 @command
@@ -22,15 +22,12 @@ def main(arguments: Arguments = None) -> None:
     add_encoding(parser, "the translations and the references")
     options = parser.parse_args(arguments)
 
-    encodings = dict.fromkeys(filter(None, [options.hyp, options.baseline]), options.encoding[0])
-    encodings |= dict.fromkeys(options.ref, options.encoding[-1])
-    texts = {path: list(read_lines(path, encoding)) for path, encoding in encodings.items()}
-    require_equal_lengths({path: len(lines) for path, lines in texts.items()})
-    if not texts[options.hyp]:
+    ours = [(path, options.encoding[0]) for path in (options.hyp, options.baseline) if path]
+    texts = read_parallel([*ours, *((path, options.encoding[-1]) for path in options.ref)])
+    if not texts[0]:
         raise UsageError(f"{options.hyp} is empty")
-    references = [texts[path] for path in options.ref]
-    scores = evaluate(texts[options.hyp], references, baseline=texts.get(options.baseline))
-
+    other = texts[1] if options.baseline else None
+    scores = evaluate(texts[0], texts[len(ours) :], baseline=other, cores=None)
     if options.json:
         print(json.dumps({name: _known(score) for name, score in scores.items()}, indent=2))
         return

@@ -4,7 +4,7 @@ onmt_experiment -config recipes/experiments/radicals.yaml data/ja-zh -size small
 """
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,12 @@ from typing import Any
 import yaml
 
 from onmt_ext.cli import Arguments, Parser, command, train
-from onmt_ext.cli.stock import start_logging
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError
 from onmt_ext.experiments.experiment import run_experiment
 from onmt_ext.experiments.plan import Plan, Reduction
 from onmt_ext.experiments.runs import Setting
+from onmt_ext.log import start_logging
 from onmt_ext.text.corpus_folder import TRAIN, CorpusFolder
 from onmt_ext.text.lines import STANDARD_STREAM, read_lines
 from onmt_ext.text.output import open_output
@@ -29,7 +29,6 @@ def main(arguments: Arguments = None) -> None:
     options = _parser().parse_args(arguments)
     if len(set(options.seeds)) < len(options.seeds) or min(options.seeds) < 1:
         raise UsageError("-seeds must differ, and be 1 or more")
-    _log_to_terminal()
     plan = Plan.load(options.config)
     output = options.output or Path("runs", f"{options.corpus.resolve().name}-{options.size}")
     sources = [options.src_lang] if options.src_lang else plan.sources
@@ -90,8 +89,4 @@ def _find_corpus(path: Path, sources: Sequence[str], output: Path) -> CorpusFold
 
 def _train(arguments: Sequence[str]) -> None:
     train.main(arguments)
-    _log_to_terminal()
-
-
-def _log_to_terminal() -> None:
-    start_logging(Namespace(log_file="", log_file_level="INFO"))
+    start_logging()  # no longer to that run's file

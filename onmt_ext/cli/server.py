@@ -10,11 +10,11 @@ from functools import partial
 
 from onmt_ext.api import Translator
 from onmt_ext.cli import Arguments, command
-from onmt_ext.cli.stock import StrictParser, start_logging
-from onmt_ext.cli.translation_options import build_translator, check_options, translation_parser
+from onmt_ext.cli.stock import StrictParser
+from onmt_ext.cli.translation_options import build_translator, translation_parser
 from onmt_ext.config import add_option, require_at_least
 from onmt_ext.errors import UsageError
-from onmt_ext.log import logger
+from onmt_ext.log import logger, start_logging
 from onmt_ext.search.loading import TRANSLATION_OPTIONS
 from onmt_ext.server.app import ServerConfig, serve
 from onmt_ext.server.models import ServedModel
@@ -38,7 +38,7 @@ def main(arguments: Arguments = None) -> None:
         raise UsageError(f"port must be from 0 to 65535, not {options.port}")
     if options.log_file:
         require_distinct(options.log_file, options.model_config, *options.models or ())
-    start_logging(options)
+    start_logging(options.log_file, options.log_file_level)
 
     if options.models:
         given = {name: getattr(options, name) for name in sorted(TRANSLATION_OPTIONS)}
@@ -53,8 +53,8 @@ def main(arguments: Arguments = None) -> None:
 
 
 def _load(parser: StrictParser, options: Namespace, description: Options) -> ServedModel:
-    check_options(parser, options)
-    return ServedModel(Translator(build_translator(options)), description, options.tgt_file_prefix)
+    translator = Translator(build_translator(parser, options))
+    return ServedModel(translator, description, options.tgt_file_prefix)
 
 
 def _flags(options: Options) -> list[str]:

@@ -1,20 +1,17 @@
 """Stock OpenNMT-py's parser, made strict: an option works or is refused, and is never ignored."""
 
-import logging
 import math
 from argparse import SUPPRESS, Action, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Collection
 from copy import copy
 from functools import partial
-from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 import yaml
 from configargparse import YAMLConfigFileParser
-from onmt.utils.logging import init_logger
 from onmt.utils.parse import ArgumentParser
 
-from onmt_ext.cli import Arguments, add_printing, versions
+from onmt_ext.cli import Arguments, add_printing, add_version
 from onmt_ext.errors import UsageError, nearest, unsupported
 
 # They tune machinery that we do not have: data workers, fp16's loss scaling, a choice of kernel.
@@ -75,7 +72,7 @@ class StrictParser(ArgumentParser):
         self.common = common
         self.ours = self.add_argument_group("onmt-ext")
         add_printing(self.ours, "help_all", super().format_help, "Show all of stock's flags too.")
-        add_printing(self.ours, "version", versions, "Name ours, OpenNMT-py's and torch's.")
+        add_version(self.ours)
         # Stock's `type=bool` reads "False", which -save_config writes, as true.
         self.register("type", bool, lambda text: text.lower() != "false")
 
@@ -133,15 +130,6 @@ def _in_brief(action: Action) -> Action:
     brief = copy(action)
     brief.option_strings = [f"-{action.option_strings[0].lstrip('-')}"]
     if action.default and SUPPRESS not in (action.default, action.help):
-        brief.help = f"{action.help} Default: %(default)s."
+        values = action.default if isinstance(action.default, list) else [action.default]
+        brief.help = f"{action.help} Default: {' '.join(map(str, values))}."
     return brief
-
-
-def start_logging(options: Namespace) -> None:
-    logger = init_logger()
-    if options.log_file:  # stock's handler writes in the locale's encoding
-        Path(options.log_file).parent.mkdir(parents=True, exist_ok=True)
-        file = logging.FileHandler(options.log_file, encoding="utf-8")
-        file.setLevel(int(options.log_file_level))
-        file.setFormatter(logger.handlers[0].formatter)
-        logger.addHandler(file)

@@ -4,44 +4,37 @@ onmt_translate -model model_best.pt -src in.ja -output out.zh
 onmt_translate -model phonetic.pt -src in.en -output out.zh --phonetic_alpha 0.5 -report out.html
 """
 
-import math
-import time
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import TextIO
-
-from onmt.utils.misc import report_matrix
 
 from onmt_ext import api
 from onmt_ext.cli import Arguments, add_encoding, command
-from onmt_ext.cli.stock import StrictParser, start_logging
-from onmt_ext.cli.translation_options import build_translator, check_options, translation_parser
+from onmt_ext.cli.stock import StrictParser
+from onmt_ext.cli.translation_log import TranslationLog
+from onmt_ext.cli.translation_options import build_translator, translation_parser
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError, naming_line
-from onmt_ext.log import logger, progress_bar
+from onmt_ext.log import progress, start_logging
 from onmt_ext.report.recorder import Recorder
-from onmt_ext.search import Translation, Translator
+from onmt_ext.search import Translator
 from onmt_ext.text.lines import (
     STANDARD_STREAM,
     can_reread,
-    count_lines,
+    count_parallel,
     read_blocks,
     read_lines,
     require_equal_lengths,
 )
-from onmt_ext.text.output import open_output, require_distinct, require_writable
+from onmt_ext.text.output import is_watched, open_output, require_distinct, require_writable
 from onmt_ext.text.tokens import split_features
-from onmt_ext.vocab import EOS
 
 
 @command
 def main(arguments: Arguments = None) -> None:
     parser = build_parser()
     options = parser.parse(arguments)
-    check_options(parser, options)
     if options.tgt_file_prefix and not (options.tgt or options.tgt_prefix):
         raise UsageError("-tgt_file_prefix needs -tgt")
     if options.report and Path(options.report).resolve() == Path(options.output).resolve():
@@ -51,23 +44,28 @@ def main(arguments: Arguments = None) -> None:
     for output in filter(None, (options.output, options.report, options.log_file)):
         require_distinct(output, *inputs, *subwords)
         require_writable(output)
-    start_logging(options)
-    translator = build_translator(options)
+    start_logging(options.log_file, options.log_file_level)
+    translator = build_translator(parser, options)
     total = _check_files(translator, options)
 
-    start, totals, recorder = time.perf_counter(), _Totals(), Recorder()
-    hidden = True if options.output == STANDARD_STREAM else None
+    log, recorder = TranslationLog(options.verbose, options.attn_debug), Recorder()
     with (
         open_output(options.output) as output,
-        progress_bar("Translating", "lines", total=total, disable=hidden) as bar,
+        progress("Translating", "lines", total, is_watched(options.output)) as advance,
     ):
         for sources, targets in _blocks(options):
-            for _ in _translate_block(translator, sources, targets, options, output, totals):
-                bar.update()
+            prefixes, references = (targets, []) if options.tgt_file_prefix else ([], targets)
+            golds = translator.score(zip(sources, references, strict=False), log.lines + 1)
+            n_bests = translator.translate(sources, prefixes, log.lines + 1, advance)
+            for n_best, gold, reference in zip_longest(n_bests, golds, references):
+                for translation in n_best:
+                    score = f"\t{translation.score}" if options.with_score else ""
+                    output.write(f"{translation.text}{score}\n")
+                log.add(n_best, gold, reference)
             if options.report:
-                recorder.add(sources, targets if options.tgt_file_prefix else [])
+                recorder.add(sources, prefixes)
             output.flush()  # whoever feeds a pipe may be waiting for the answer
-    totals.report(time.perf_counter() - start if options.report_time else None)
+    log.finish(options.report_time)
     if options.report:
         names = ", ".join(Path(path).name for path in options.models)
         recorder.write(options.report, api.Translator(translator), names)
@@ -82,42 +80,21 @@ def build_parser() -> StrictParser:
     return parser
 
 
-@dataclass
-class _Totals:
-    lines: int = 0
-    tokens: int = 0
-    gold_tokens: int = 0
-    gold_score: float = 0.0
-
-    def report(self, seconds: float | None) -> None:
-        if self.gold_tokens:
-            perplexity = math.exp(min(-self.gold_score / self.gold_tokens, 100))
-            logger.info(
-                f"GOLD SCORE: {self.gold_score / self.lines:.4f}, GOLD PPL: {perplexity:.2f} "
-                f"NB SENTENCES: {self.lines}"
-            )
-        if seconds is not None:
-            logger.info(f"Total translation time (s): {seconds:.3f}")
-            logger.info(f"Average translation time (ms): {1000 * seconds / max(self.lines, 1):.2f}")
-            logger.info(f"Tokens per second: {self.tokens / seconds:.1f}")
-
-
 def _check_files(translator: Translator, options: Namespace) -> int | None:
     """Find the faults of the input before the output is touched. Returns its number of lines."""
     if options.src == options.tgt == STANDARD_STREAM:
         raise UsageError("-src and -tgt cannot both be standard input")
     files = ((options.src, options.encoding[0]), (options.tgt, options.encoding[-1]))
-    counts = {path: count_lines(path, code) for path, code in files if path and can_reread(path)}
-    require_equal_lengths(counts)
-    preprocessing = translator.preprocessing
-    if preprocessing.n_src_feats and options.src in counts:
+    lasting = [file for file in files if file[0] and can_reread(file[0])]
+    total, preprocessing = count_parallel(lasting) if lasting else None, translator.preprocessing
+    if preprocessing.n_src_feats and can_reread(options.src):
         for number, line in enumerate(read_lines(*files[0]), 1):
             with naming_line(number, options.src):
                 if line.strip():
                     split_features(
                         line, preprocessing.n_src_feats, preprocessing.src_feats_defaults
                     )
-    return counts.get(options.src)
+    return total
 
 
 def _blocks(options: Namespace) -> Iterator[tuple[list[str], list[str]]]:
@@ -135,41 +112,3 @@ def _blocks(options: Namespace) -> Iterator[tuple[list[str], list[str]]]:
         source_count += sum(map(len, blocks))
         target_count += sum(1 for _ in targets)
         require_equal_lengths({options.src: source_count, options.tgt: target_count})
-
-
-def _translate_block(
-    translator: Translator,
-    sources: list[str],
-    targets: list[str],
-    options: Namespace,
-    output: TextIO,
-    totals: _Totals,
-) -> Iterator[None]:
-    """Yields after each line."""
-    first = totals.lines + 1
-    prefixes, references = (targets, []) if options.tgt_file_prefix else ([], targets)
-    golds = translator.score(zip(sources, references, strict=False), first)
-    for index, translations in enumerate(translator.translate(sources, prefixes, first)):
-        totals.lines += 1
-        totals.tokens += len(translations[0].tokens)
-        for translation in translations:
-            score = f"\t{translation.score}" if options.with_score else ""
-            output.write(f"{translation.text}{score}\n")
-            if options.verbose:
-                logger.info(f"PRED {totals.lines}: [{translation.score:.4f}] {translation.text}")
-        if golds and (gold := golds[index]).source_tokens:
-            totals.gold_tokens += len(gold.tokens) + 1
-            totals.gold_score += gold.score
-            if options.verbose:
-                logger.info(f"GOLD {totals.lines}: [{gold.score:.4f}] {references[index]}")
-        if options.attn_debug:
-            _log_attention(totals.lines, translations[0])
-        yield
-
-
-def _log_attention(number: int, translation: Translation) -> None:
-    for piece in translation.pieces or [translation]:
-        if piece.attention is not None:
-            rows = piece.attention.tolist()
-            matrix = report_matrix(piece.source_tokens, [*piece.tokens, EOS], rows)
-            logger.info(f"Attention of line {number}:\n{matrix}")

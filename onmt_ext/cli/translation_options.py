@@ -7,8 +7,8 @@ from onmt import opts
 
 from onmt_ext.cli.stock import StrictParser
 from onmt_ext.config import add_option
-from onmt_ext.search import SearchConfig, Translator, TranslatorConfig
-from onmt_ext.search.loading import PREPROCESSING_OPTIONS, TRANSLATION_OPTIONS, load_for_translation
+from onmt_ext.search import Translator, TranslatorConfig
+from onmt_ext.search.loading import PREPROCESSING_OPTIONS, TRANSLATION_OPTIONS, load_translator
 
 _SUPPORTED = {*TRANSLATION_OPTIONS, "models", "tgt_file_prefix", "gpu_ranks"}
 _SUPPORTED |= {"log_file", "log_file_level"}
@@ -56,14 +56,9 @@ def translation_parser(
     return parser
 
 
-def check_options(parser: StrictParser, options: Namespace) -> None:
+def build_translator(parser: StrictParser, options: Namespace) -> Translator:
     if len(options.gpu_ranks) > 1:
         parser.refuse("more than one of gpu_ranks")
     if options.gpu_ranks:
         options.gpu = options.gpu_ranks[0]
-
-
-def build_translator(options: Namespace) -> Translator:
-    config, search = TranslatorConfig.from_options(options), SearchConfig.from_options(options)
-    members = [load_for_translation(path, vars(options)) for path in options.models]
-    return Translator(members, config, search)
+    return load_translator(options.models, options)

@@ -12,9 +12,11 @@ from sacrebleu.metrics.ter import TER
 from sacrebleu.tokenizers.tokenizer_base import BaseTokenizer
 
 from onmt_ext.errors import UsageError
+from onmt_ext.log import Advance, progress
+from onmt_ext.processes import map_in_processes
 from onmt_ext.text.segment import chinese_words
 
-_LINES_AT_ONCE = 32
+_LINES_AT_ONCE = 128
 _MOST_RESAMPLED = 30_000  # lines; sacreBLEU holds all 1,000 resamples, which then take 2.4 GB
 
 
@@ -55,6 +57,7 @@ def evaluate(
     references: Sequence[Sequence[str]],
     names: Sequence[str] = USUAL_METRICS,
     baseline: Sequence[str] | None = None,
+    cores: int | None = 1,  # None takes all
 ) -> dict[str, Score]:
     """Score raw text against one or more sets of references. The papers' BLEU ignores case."""
     if baseline is not None and len(baseline) > _MOST_RESAMPLED:
@@ -62,19 +65,32 @@ def evaluate(
     scores = {}
     for name in names:
         metric = METRICS[name]()
-        if baseline is None:
-            scores[name] = _score(metric, hypotheses, references)
-        else:
-            scores[name] = _compare(metric, hypotheses, baseline, references)
+        with progress(f"Scoring {name}", "lines", len(hypotheses)) as advance:
+            if baseline is None:
+                scores[name] = _score(metric, hypotheses, references, cores, advance)
+            else:
+                scores[name] = _compare(metric, hypotheses, baseline, references)
+                advance(len(hypotheses))
     return scores
 
 
-def _score(metric: Metric, hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> Score:
-    """As `corpus_score`, which would hold the n-grams of all references at once."""
-    counts = []
-    for start in range(0, len(hypotheses), _LINES_AT_ONCE):
+def _score(
+    metric: Metric,
+    hypotheses: Sequence[str],
+    references: Sequence[Sequence[str]],
+    cores: int | None,
+    advance: Advance,
+) -> Score:
+    """As `corpus_score`, which takes one core and holds the n-grams of all references at once."""
+
+    def count(start: int) -> list[Any]:
         part = slice(start, start + _LINES_AT_ONCE)
-        counts += metric._extract_corpus_statistics(hypotheses[part], [r[part] for r in references])
+        return metric._extract_corpus_statistics(hypotheses[part], [r[part] for r in references])
+
+    starts, counts = range(0, len(hypotheses), _LINES_AT_ONCE), []
+    for part in map_in_processes(count, iter(starts), len(starts), cores):
+        counts += part
+        advance(len(part))
     return Score(float(metric._aggregate_and_compute(counts).score), str(metric.get_signature()))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import yaml
 
 from onmt_ext.errors import UsageError
@@ -51,8 +52,8 @@ class Reduction:
         """`own` is the system's options, which have the last word."""
         widths = {k: round(v * self.widths) for k, v in recipe.items() if _WIDTH.fullmatch(k)}
         options = {**recipe, **widths, **self.options, **own}
-        if self.dropout != 1 and isinstance(options.get("dropout"), float):
-            options["dropout"] *= self.dropout
+        if self.dropout != 1 and "dropout" in options:  # one rate, or a schedule of them
+            options["dropout"] = np.multiply(options["dropout"], self.dropout).tolist()
         return options
 
     def changes(self) -> list[str]:

@@ -12,6 +12,7 @@ import yaml
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.errors import UsageError
 from onmt_ext.experiments.plan import Options, Reduction, System, read_yaml
+from onmt_ext.log import progress
 from onmt_ext.search import SearchConfig, Translator, TranslatorConfig
 from onmt_ext.text.corpus_folder import DEV, TRAIN, CorpusFolder
 from onmt_ext.text.lines import read_lines
@@ -77,12 +78,12 @@ class Run:
             return False
         checkpoint = Checkpoint.load(latest)
         options = Namespace(**vars(checkpoint.options) | {**self.options})
-        progress = Progress(**checkpoint.progress or {})
+        reached = Progress(**checkpoint.progress or {})
         return (
             0 < options.train_steps <= checkpoint.step
-            or 0 < getattr(options, "train_epochs", 0) <= progress.epoch
-            or 0 < options.early_stopping <= progress.stalls
-            or (options.single_pass and progress.epoch > 0)
+            or 0 < getattr(options, "train_epochs", 0) <= reached.epoch
+            or 0 < options.early_stopping <= reached.stalls
+            or (options.single_pass and reached.epoch > 0)
         )
 
     def train(self, command: TrainCommand) -> None:
@@ -103,8 +104,10 @@ class Run:
             search = Namespace(**system.search)
             config = replace(TranslatorConfig.from_options(search), gpu=self.setting.gpu)
             translator = Translator(self.best(), config, SearchConfig.from_options(search))
-            sources = read_lines(self.setting.corpus.files(split)[0])
-            write_lines(path, (best.text for best, *_ in translator.translate(sources)))
+            sources = list(read_lines(self.setting.corpus.files(split)[0]))
+            with progress(f"Translating {split}", "lines", len(sources)) as advance:
+                n_bests = translator.translate(sources, advance=advance)
+                write_lines(path, (best.text for best, *_ in n_bests))
         return list(read_lines(path))
 
     @property

@@ -13,6 +13,11 @@ _MAX_WORKERS = 8  # more would queue for the interpreter
 _JOBS_TO_BALANCE = 3  # for each worker, or one would idle while another ends a long job
 
 
+def gains_by_threads(device: torch.device) -> bool:
+    """A GPU takes its jobs in turn, however many threads give them."""
+    return device.type == "cpu"
+
+
 def map_on_cores(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
     """As `map`. Cores that share one job all wait for its Python and its small operations."""
     cores = torch.get_num_threads()

@@ -15,7 +15,7 @@ from onmt_ext.kernels.products import (
     weight_gradient,
     with_round_count,
 )
-from onmt_ext.kernels.runtime import ANY_ROWS, onednn_rows
+from onmt_ext.kernels.runtime import takes_round_counts
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -62,7 +62,7 @@ class _WeightProduct(SharedOperation):
         dense = weight.detach().to(dtype).contiguous()  # (out, in)
         bias = None if bias is None else bias.detach().to(dtype)
         self.product = FloatProduct(dense, bias, uses=1 if torch.is_grad_enabled() else math.inf)
-        self.rounds = onednn_rows(dense) == ANY_ROWS
+        self.rounds = takes_round_counts(dense)
         self.steps = 0
         self.inputs: list[Tensor] = []
         self.grads: list[Tensor] = []

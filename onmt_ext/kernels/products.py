@@ -53,7 +53,7 @@ class FloatProduct:
 
 def weight_gradient(all_grads: list[Tensor], all_inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
     """Drain the steps' (n, out) and (n, in). Gives (out, in), and the joined `all_grads`."""
-    rounds = runtime.onednn_rows(all_inputs[0]) == runtime.ANY_ROWS
+    rounds = runtime.takes_round_counts(all_inputs[0])
     count = sum(map(len, all_inputs))
     if rounds and (extra := runtime.round_up(count, _SHAPE_BITS) - count):
         for notes in (all_grads, all_inputs):

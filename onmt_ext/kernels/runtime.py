@@ -16,7 +16,9 @@ CURRENT_TORCH = torch.__version__ >= "2.13"
 _CPU_BLOCK = 1 << 18  # elements: 1 MB of fp32, which stays in a core's cache
 _GPU_BLOCK = 1 << 26
 
-ANY_ROWS = 1 << 62
+_CPU_PASS, _GPU_PASS = 1 << 22, 1 << 26
+_FEWEST_TO_SHARE = 16  # rows
+_ANY_ROWS = 1 << 62
 
 
 def select_device(gpu: int | None) -> torch.device:
@@ -80,7 +82,22 @@ def onednn_rows(weight: Tensor) -> int:
     if not weight.is_cpu or weight.dtype not in (torch.float32, torch.bfloat16):
         return 0
     few = 96 if weight.is_contiguous() else 32
-    return {"AVX512": ANY_ROWS, "AVX2": few}.get(_onednn_instructions(), 0)
+    return {"AVX512": _ANY_ROWS, "AVX2": few}.get(_onednn_instructions(), 0)
+
+
+def takes_round_counts(operand: Tensor) -> bool:
+    """Whether all its products go to oneDNN, so that rows are best padded as they are cast."""
+    return onednn_rows(operand) == _ANY_ROWS
+
+
+def repays_sharing(rows: Tensor) -> bool:
+    """Whether to look for repeats. Few rows cost no more than one, and on a GPU neither do many."""
+    return rows.is_cpu and rows.numel() >= _FEWEST_TO_SHARE
+
+
+def pass_size(device: torch.device) -> int:
+    """Tokens times the encoder's width in one training pass. A larger batch takes several."""
+    return _CPU_PASS if device.type == "cpu" else _GPU_PASS
 
 
 def round_up(size: int, bits: int) -> int:

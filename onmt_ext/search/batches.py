@@ -18,6 +18,7 @@ class Sentence(NamedTuple):
     example: Example
     prefix: list[str]  # target tokens that its translation must begin with
     seed: tuple[int, ...] = ()
+    opens_line: bool = True  # and is not a later piece of one
 
 
 def source_batches(

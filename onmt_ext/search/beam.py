@@ -56,7 +56,8 @@ class BeamSearch:
             totals, parents, tokens = self._continue(totals, scores, source, live, length)
             trail.tokens.append(tokens.flatten().tolist())
             trail.parents.append(slots.flatten()[parents].flatten().tolist())
-            self._keep(predictions, parents.flatten(), tokens.flatten(), trail)
+            if self.keep_attention or self.keep_parts:
+                self._keep(predictions, parents.flatten(), tokens.flatten(), trail)
 
             rows = self._set_aside([endings[sentence] for sentence in live], totals, trail)
             if not rows:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.errors import UsageError
+from onmt_ext.kernels.runtime import repays_sharing
 from onmt_ext.models.decoder import Decoder, Memory, State
 from onmt_ext.models.encoder import Encoder
 from onmt_ext.models.model import Branch
@@ -24,7 +25,6 @@ PointingState = tuple[DecoderState, Copyable]
 
 # A table of `Decoder.read` repays its time and memory for characters, not for 30,000 words.
 _LARGEST_TABLE = 8192
-_FEWEST_TO_SHARE = 16  # hypotheses
 
 
 class DecoderScorer:
@@ -53,7 +53,7 @@ class DecoderScorer:
     def reorder(self, state: DecoderState, selection: Selection) -> DecoderState:
         hypotheses, memory = state
         memory = Memory(*map(selection.of_sentences, memory))
-        if not (self._recalls and _repays_sharing(selection.parents)):
+        if not (self._recalls and repays_sharing(selection.parents)):
             return self.decoder.recall(tuple(map(selection.of_hypotheses, hypotheses))), memory
         # About half of a beam are siblings of the other half.
         parents, places = selection.parents.unique(return_inverse=True)
@@ -64,7 +64,7 @@ class DecoderScorer:
     def _read(self, tokens: Tensor) -> Tensor:
         if self.generator.out_features <= _LARGEST_TABLE:
             return torch.embedding(self._table, tokens)
-        if not _repays_sharing(tokens):
+        if not repays_sharing(tokens):
             return self.decoder.read(tokens)
         distinct, places = tokens.unique(return_inverse=True)
         return torch.embedding(self.decoder.read(distinct[None])[0], places)
@@ -172,11 +172,6 @@ class Decoders(NamedTuple):
         """The words, then each pinyin decoder with its share of α, unless that is 0."""
         shares = [(alpha / len(self.pinyin), scorer) for scorer in self.pinyin] if alpha else []
         return [(1.0, self.words), *shares]
-
-
-def _repays_sharing(hypotheses: Tensor) -> bool:
-    """Whether to look for repeats. Few rows cost no more than one, and on a GPU neither do many."""
-    return hypotheses.is_cpu and hypotheses.numel() >= _FEWEST_TO_SHARE
 
 
 def _require_same_text(checkpoints: Sequence[Checkpoint]) -> None:

@@ -1,6 +1,7 @@
-"""Checkpoints as translation reads them."""
+"""From files and options to a translator."""
 
-from collections.abc import Mapping
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.errors import UsageError
 from onmt_ext.preprocessing.config import FOR_TRANSLATION, Preprocessing
 from onmt_ext.search.config import SearchConfig, TranslatorConfig
+from onmt_ext.search.translator import Translator
 
 # Left unset, these are the checkpoint's.
 PREPROCESSING_OPTIONS = Preprocessing.option_names() - {"share_vocab"}
@@ -17,7 +19,13 @@ TRANSLATION_OPTIONS = frozenset().union(
 )
 
 
-def load_for_translation(path: str | Path, options: Mapping[str, Any]) -> Checkpoint:
+def load_translator(paths: Iterable[str | Path], options: Namespace) -> Translator:
+    """Several paths make an ensemble."""
+    config, search = TranslatorConfig.from_options(options), SearchConfig.from_options(options)
+    return Translator([_checkpoint(path, vars(options)) for path in paths], config, search)
+
+
+def _checkpoint(path: str | Path, options: Mapping[str, Any]) -> Checkpoint:
     """With the options that override its preprocessing, as a stock checkpoint may need."""
     checkpoint = Checkpoint.load(path)
     given = {k: v for k, v in options.items() if k in PREPROCESSING_OPTIONS and v is not None}

@@ -14,9 +14,9 @@ import torch
 from onmt_ext import kernels
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.errors import naming_line
-from onmt_ext.kernels.cores import map_on_cores
+from onmt_ext.kernels.cores import gains_by_threads, map_on_cores
 from onmt_ext.kernels.runtime import select_device, select_dtype
-from onmt_ext.log import logger
+from onmt_ext.log import Advance, logger
 from onmt_ext.preprocessing.pipeline import MAX_TOKENS, Pipeline
 from onmt_ext.search.batches import Sentence, source_batches
 from onmt_ext.search.beam import BeamSearch, WeightedScorers
@@ -35,6 +35,10 @@ from onmt_ext.vocab import EOS, UNK
 
 _WINDOW = 4096  # lines that are sorted by length together; it bounds memory
 _PARALLEL_BATCH = 16  # sentences; threads with smaller batches only queue for the interpreter
+
+
+def _unheard(lines: int) -> None:
+    pass
 
 
 class Translator:
@@ -95,7 +99,7 @@ class Translator:
         if config.seed >= 0:
             self._seed = config.seed
         # A user's scorer need not be safe to call from several threads.
-        self._may_use_threads = self._device.type == "cpu" and not extra
+        self._may_use_threads = gains_by_threads(self._device) and not extra
         own = self._decoders.weighted(self.phonetic_alpha)
         weighted = [*own, *(pair for pair in extra if pair[0])]
         self._search = (Sampling if search.samples else BeamSearch)(
@@ -108,12 +112,16 @@ class Translator:
         self._forced = BeamSearch(weighted, SearchConfig(1, length_penalty="none"), self._specials)
 
     def translate(
-        self, lines: Iterable[str], prefixes: Iterable[str] = (), first_line: int = 1
+        self,
+        lines: Iterable[str],
+        prefixes: Iterable[str] = (),
+        first_line: int = 1,
+        advance: Advance = _unheard,
     ) -> Iterator[list[Translation]]:
         """For each line, in order, exactly `n_best` translations. A blank line's are empty.
 
         A line's translation begins with its prefix, if it has one. Line numbers, which count from
-        `first_line`, appear in messages and seed sampling.
+        `first_line`, appear in messages and seed sampling. `advance` hears of each batch of lines.
         """
         numbered = enumerate(zip(lines, chain(prefixes, repeat("")), strict=False), first_line)
         while window := list(islice(numbered, _WINDOW)):
@@ -122,7 +130,8 @@ class Translator:
             if self._screen:
                 where = f"Lines {window[0][0]} to {window[-1][0]}"
                 self._screen.check([sentence.example["src"] for sentence in sentences], where)
-            found = iter(self._run(self._search, sentences))
+            advance(by_line.count([]))
+            found = iter(self._run(self._search, sentences, advance))
             for (number, _), pieces in zip(window, by_line, strict=True):
                 n_best = self._join(list(islice(found, len(pieces))))
                 if self._screen and n_best[0].cut_short:
@@ -150,9 +159,11 @@ class Translator:
                 pieces = [(example, example["tgt"])] if example["src"] else []
             else:
                 pieces = [(example, self._usual_prefix) for example in self._splitter.pieces(line)]
-        return [Sentence(*piece, (self._seed, number, n)) for n, piece in enumerate(pieces)]
+        return [Sentence(*p, (self._seed, number, n), n == 0) for n, p in enumerate(pieces)]
 
-    def _run(self, search: BeamSearch, sentences: Sequence[Sentence]) -> list[list[Translation]]:
+    def _run(
+        self, search: BeamSearch, sentences: Sequence[Sentence], advance: Advance = _unheard
+    ) -> list[list[Translation]]:
         def decode(source: SourceBatch) -> list[list[Hypothesis]]:
             caps = [
                 min(self.config.length_cap(tokens) + len(prefix), MAX_TOKENS + 1)
@@ -169,6 +180,7 @@ class Translator:
         for (indices, _), found in zip(batches, decoded, strict=True):
             for index, hypotheses in zip(indices, found, strict=True):
                 results[index] = [self._translation(h, sentences[index]) for h in hypotheses]
+            advance(sum(sentences[index].opens_line for index in indices))
         return results
 
     def _translation(self, hypothesis: Hypothesis, sentence: Sentence) -> Translation:

@@ -6,7 +6,7 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from onmt_ext.errors import UsageError
-from onmt_ext.text.lines import count_lines, read_lines, require_equal_lengths
+from onmt_ext.text.lines import count_parallel, read_lines
 from onmt_ext.text.output import require_writable, write_lines
 
 TRAIN, DEV = "train", "dev"
@@ -35,7 +35,7 @@ class CorpusFolder:
 
     def read(self, split: str) -> Iterator[Row]:
         files = self.files(split)
-        require_equal_lengths({str(path): count_lines(path) for path in files})
+        count_parallel([(path, None) for path in files])
         return zip(*map(read_lines, files), strict=True)
 
     def require_free(self, split: str) -> None:

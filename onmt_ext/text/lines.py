@@ -6,7 +6,7 @@ import gzip
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from io import BufferedIOBase
 from itertools import chain
@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from onmt_ext.errors import UsageError
+
+File = tuple[str | Path, str | None]  # a path, and its encoding
 
 STANDARD_STREAM = "-"
 MAX_LINE_CHARACTERS = 1_000_000
@@ -62,6 +64,20 @@ def can_reread(path: str | Path) -> bool:
     """False for a pipe. A missing file counts, so that the first reading reports it."""
     file = Path(path)
     return path != STANDARD_STREAM and not (file.is_fifo() or file.is_char_device())
+
+
+def count_parallel(files: Sequence[File]) -> int:
+    """The number of lines that each must have, without holding any."""
+    counts = {str(path): count_lines(path, encoding) for path, encoding in files}
+    require_equal_lengths(counts)
+    return max(counts.values())
+
+
+def read_parallel(files: Sequence[File]) -> list[list[str]]:
+    """The lines of each, read once, so that any may be a pipe."""
+    texts = {file: list(read_lines(*file)) for file in dict.fromkeys(files)}
+    require_equal_lengths({str(path): len(lines) for (path, _), lines in texts.items()})
+    return [texts[file] for file in files]
 
 
 def require_equal_lengths(line_counts: dict[str, int]) -> None:

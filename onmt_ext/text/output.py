@@ -67,6 +67,11 @@ def require_distinct(output: str | Path, *inputs: str | None) -> None:
         raise UsageError(f"the output {output} is also an input")
 
 
+def is_watched(output: str | Path) -> bool:
+    """Whether it goes to a terminal or a pipe, where a report of progress would be in its way."""
+    return _regular_file(output, descriptor=1) is None and output == STANDARD_STREAM
+
+
 def _regular_file(path: str | Path, descriptor: int) -> tuple[int, int] | None:
     try:
         status = os.fstat(descriptor) if path == STANDARD_STREAM else Path(path).stat()

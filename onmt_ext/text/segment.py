@@ -18,6 +18,8 @@ _RUNS = re.compile(r"([^\s\0-\x1f]{1,2048})|(.)", re.DOTALL)
 
 
 class Segmenter(ABC):
+    parts_chinese_words = False  # into characters, whose readings then depend on their neighbours
+
     @abstractmethod
     def split(self, text: str) -> list[str]:
         """Cut text into tokens."""
@@ -54,6 +56,8 @@ class Presegmented(Segmenter):
 class Characters(Segmenter):
     """One token a code point. A space is the token `▁`."""
 
+    parts_chinese_words = True
+
     def split(self, text: str) -> list[str]:
         return list(map(escape, text))
 
@@ -64,8 +68,9 @@ class Characters(Segmenter):
 class UnspacedWords(Characters):
     """Words of a language that is written without spaces. A space is the token `▁`."""
 
-    def __init__(self, cut: WordCutter) -> None:
+    def __init__(self, cut: WordCutter, parts_chinese_words: bool = False) -> None:
         self._cut = cut
+        self.parts_chinese_words = parts_chinese_words
 
     def split(self, text: str) -> list[str]:
         return list(map(escape, self._pieces(text)))
@@ -149,7 +154,8 @@ def _onmt_tokenizer() -> Any:
 SEGMENTERS: dict[str, Segmenter] = {
     "space": Presegmented(),
     "char": Characters(),
-    "han": UnspacedWords(re.compile("[A-Za-z]+|.").findall),  # characters, but Latin words whole
+    # Characters, but Latin words whole.
+    "han": UnspacedWords(re.compile("[A-Za-z]+|.").findall, parts_chinese_words=True),
     "zh": UnspacedWords(chinese_words),
     "ja": UnspacedWords(_japanese_words),
     "en": SpacedWords(_english_words),

@@ -7,11 +7,11 @@ from typing import Any
 
 from onmt_ext.log import logger
 from onmt_ext.text.scripts import count_scripts
+from onmt_ext.training.background import Background
 from onmt_ext.training.corpus import Corpus, TokenisedCorpus
 from onmt_ext.training.reading import CorpusConfig, Reading
 from onmt_ext.training.team import Team
 from onmt_ext.training.vocabularies import VocabConfig, build_vocabularies
-from onmt_ext.training.workers import Background
 from onmt_ext.vocab import Vocabularies
 
 _POOR_COVERAGE = 0.8

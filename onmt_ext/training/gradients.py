@@ -8,6 +8,7 @@ from torch import Tensor
 
 from onmt_ext import kernels
 from onmt_ext.kernels.graphs import Replayed, Tensors
+from onmt_ext.kernels.runtime import pass_size
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.layout import Layout
 from onmt_ext.models.model import Model
@@ -15,9 +16,6 @@ from onmt_ext.training.batches import Batch, Rows, make_batch, mask_tokens, spli
 from onmt_ext.training.corpus import Corpus
 from onmt_ext.training.loss import branch_loss, reported_sums
 from onmt_ext.vocab import Vocabularies
-
-# Tokens times the encoder's width in one pass. A larger batch takes several.
-_CPU_PASS, _GPU_PASS = 1 << 22, 1 << 26
 
 
 class Gradients:
@@ -34,8 +32,7 @@ class Gradients:
         self.model, self.vocabs, self.dtype, self.objective = model, vocabs, dtype, objective
         self.replays, self.token_dropout = replay, token_dropout
         self._replayed = Replayed(self._decode_padded, model.device) if replay else None
-        budget = _CPU_PASS if model.device.type == "cpu" else _GPU_PASS
-        self._most_tokens = budget // model.config.enc_hid_size // objective.passes
+        self._most_tokens = pass_size(model.device) // model.config.enc_hid_size // objective.passes
 
     def add(self, corpus: Corpus, rows: Rows, dropout_rates: Hashable = None) -> Tensor:
         """Add to each weight's gradient. Returns each branch's `reported_sums`: (branches, 2)."""

@@ -20,7 +20,8 @@ from torch import multiprocessing
 from onmt_ext.config import Config
 from onmt_ext.errors import UsageError
 from onmt_ext.kernels.runtime import require_gpu, select_device
-from onmt_ext.training.signals import StopRequest, end_with_parent
+from onmt_ext.processes import end_with_parent
+from onmt_ext.training.signals import StopRequest
 from onmt_ext.training.team import Team, TeamLostError
 
 Work = Callable[[Team], bool]  # False if a signal cut it short

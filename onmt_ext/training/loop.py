@@ -10,12 +10,13 @@ from onmt.utils import ReportMgr
 
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.config import Config
-from onmt_ext.log import logger, progress_bar
+from onmt_ext.log import logger, terminal_bar
 from onmt_ext.models.model import Model
+from onmt_ext.training.average import MovingAverage
 from onmt_ext.training.batches import BatchSize, epoch_batches
 from onmt_ext.training.corpus import Corpus
 from onmt_ext.training.loss import JointStatistics
-from onmt_ext.training.optimizer import MovingAverage, Optimizer
+from onmt_ext.training.optimizer import Optimizer
 from onmt_ext.training.saver import Saver
 from onmt_ext.training.signals import StopRequest
 from onmt_ext.training.team import Team, TeamLostError
@@ -103,7 +104,7 @@ class Trainer:
         statistics = JointStatistics()
         self.reporter.start()
         saved, total = self.optimizer.training_step - 1, config.train_steps or None
-        with self._stop.listening(), progress_bar("Training", "steps", total=total) as bar:
+        with self._stop.listening(), terminal_bar("Training", "steps", total) as bar:
             bar.update(saved)
             while True:
                 step = self.optimizer.training_step

@@ -1,7 +1,6 @@
-"""Stock's optimisers and schedules, with ours added; and the weights' moving average."""
+"""Stock's optimisers and schedules, with ours added."""
 
 from argparse import Namespace
-from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -133,19 +132,3 @@ def _muon_and_adam(model: Model, options: Namespace) -> optimizers.MultipleOptim
     rate, betas = options.learning_rate, (options.adam_beta1, options.adam_beta2)
     muon, adam = Muon(matrices, rate, options.weight_decay), AdamW(groups, rate, betas)
     return optimizers.MultipleOptimizer([muon, adam])
-
-
-@dataclass(frozen=True)
-class MovingAverage:
-    """Stock's `average_decay`: the model that is validated and saved trails the one in training."""
-
-    model: Model
-    decay: float
-    every: int
-
-    @torch.no_grad()
-    def update(self, trained: Model, step: int) -> None:
-        if step % self.every == 0:
-            share = max(self.decay, 9 / (step + 10))  # it forgets the first weights quickly
-            for mean, weight in zip(self.model.parameters(), trained.parameters(), strict=True):
-                mean.lerp_(weight, share)

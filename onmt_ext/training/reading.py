@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -13,11 +14,11 @@ import pyonmttok
 import torch
 
 from onmt_ext.errors import UsageError, naming_line
-from onmt_ext.log import logger, progress_bar
+from onmt_ext.log import logger, progress
 from onmt_ext.preprocessing.config import NOISE, Preprocessing
 from onmt_ext.preprocessing.pipeline import MAX_TOKENS, Pipeline
-from onmt_ext.text.lines import can_reread, count_lines, read_lines, require_equal_lengths
-from onmt_ext.training.workers import map_in_processes
+from onmt_ext.processes import map_in_processes
+from onmt_ext.text.lines import File, can_reread, count_parallel, read_lines
 from onmt_ext.transforms import Example
 from onmt_ext.vocab import Vocabularies
 
@@ -40,20 +41,20 @@ class CorpusConfig:
     skip_empty_level: str = "warning"
     encoding: Sequence[str] = ("utf-8",)  # of both sides, or of each
 
+    @property
+    def files(self) -> tuple[File, File]:
+        return (self.path_src, self.encoding[0]), (self.path_tgt, self.encoding[-1])
+
     def count_pairs(self) -> int:
         """Also checks that the files are readable, parallel and not empty."""
-        files = ((self.path_src, self.encoding[0]), (self.path_tgt, self.encoding[-1]))
-        for path, _ in files:
+        for path, _ in self.files:
             if not can_reread(path):
                 raise UsageError(f"{path} is a pipe, but training reads its files more than once")
-        counts = {path: count_lines(path, encoding) for path, encoding in files}
-        require_equal_lengths(counts)
-        return counts[self.path_src]
+        return count_parallel(self.files)
 
     def pairs(self) -> Iterator[tuple[str, str]]:
-        sources = read_lines(self.path_src, self.encoding[0])
-        targets = read_lines(self.path_tgt, self.encoding[-1])
-        return zip(sources, targets, strict=True)
+        source, target = self.files
+        return zip(read_lines(*source), read_lines(*target), strict=True)
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,14 @@ class _Reader:
 
         numbered = enumerate(islice(config.pairs(), self.total), 1)
         chunks = iter(lambda: list(islice(numbered, _CHUNK)), [])
-        with progress_bar(f"Reading {config.name}", "pairs", total=self.total) as bar:
-            for result, read, usable, drops in map_in_processes(work, chunks, self.total // _CHUNK):
+        # torch's threads do not survive a fork.
+        cores, one_thread = torch.get_num_threads(), partial(torch.set_num_threads, 1)
+        results = map_in_processes(work, chunks, self.total // _CHUNK, cores, one_thread)
+        with progress(f"Reading {config.name}", "pairs", self.total) as advance:
+            for result, read, usable, drops in results:
                 kept += usable
                 dropped += drops
-                bar.update(read)
+                advance(read)
                 yield result
         skipped = sorted(dropped.items())
         reasons = "".join(f"; skipped {times} {reason}" for reason, times in skipped if times)

@@ -20,11 +20,12 @@ from onmt_ext.kernels.runtime import select_dtype
 from onmt_ext.log import logger
 from onmt_ext.models.config import ModelConfig
 from onmt_ext.models.model import Model
+from onmt_ext.training.average import MovingAverage
 from onmt_ext.training.batches import BatchSize
 from onmt_ext.training.data import TrainingData
 from onmt_ext.training.gradients import Gradients
 from onmt_ext.training.loop import LoopConfig, Progress, Trainer
-from onmt_ext.training.optimizer import MovingAverage, Optimizer
+from onmt_ext.training.optimizer import Optimizer
 from onmt_ext.training.reading import CorpusConfig
 from onmt_ext.training.saver import Saver
 from onmt_ext.training.team import Team

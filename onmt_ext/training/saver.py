@@ -41,14 +41,14 @@ class Saver:
 
     def latest(self) -> Path | None:
         """The checkpoint to resume from."""
-        return next(iter(self._newest()), None)
+        return next(iter(self._newest(self._best())), None)
 
     def _continues(self, train_from: str) -> bool:
         for path in self._matching(r"(step_\d+|best)\.pt" + re.escape(PARTIAL_SUFFIX)):
             path.unlink()  # from a run that was killed as it saved
-        if self.best_path.exists():
-            self.best_scores = (Checkpoint.load(self.best_path).progress or {}).get("scores", {})
-        newest = self._newest()
+        if best := self._best():
+            self.best_scores = (best.progress or {}).get("scores", {})
+        newest = self._newest(best)
         if newest and not (train_from and any(path.samefile(train_from) for path in newest)):
             raise UsageError(
                 f"{self.save_model} already has checkpoints; continue that run with "
@@ -56,11 +56,14 @@ class Saver:
             )
         return bool(newest)
 
-    def _newest(self) -> list[Path]:
+    def _best(self) -> Checkpoint | None:
+        return Checkpoint.load(self.best_path) if self.best_path.exists() else None
+
+    def _newest(self, best: Checkpoint | None) -> list[Path]:
         """The last step's file, the best one, or both if they are of one step."""
         files = list(self._steps().items())
-        if self.best_path.exists():
-            files.append((Checkpoint.load(self.best_path).step, self.best_path))
+        if best:
+            files.append((best.step, self.best_path))
         last = max((step for step, _ in files), default=0)
         return [path for step, path in files if step == last]
 

@@ -1,11 +1,8 @@
 """SIGINT and SIGTERM as a request to stop, so that the step in hand is finished and saved."""
 
-import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from multiprocessing import parent_process
-from threading import Thread
 
 
 class StopRequest:
@@ -41,14 +38,3 @@ class StopRequest:
         if self._at_once:
             self._at_once = False
             raise KeyboardInterrupt
-
-
-def end_with_parent() -> None:
-    """In a child process: take the parent's death, even by `kill -9`, as a SIGTERM."""
-
-    def watch() -> None:
-        if parent := parent_process():
-            parent.join()
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    Thread(target=watch, daemon=True).start()

@@ -54,7 +54,7 @@ class Validation:
 
     def _score_translations(self, checkpoint: Checkpoint, device: torch.device) -> Scores:
         """Greedy search, as in stock, and with the pinyin decoder if there is one."""
-        config = TranslatorConfig(gpu=device.index if device.type == "cuda" else -1)
+        config = TranslatorConfig(gpu=-1 if device.index is None else device.index)
         translator = Translator(checkpoint, config, SearchConfig(beam_size=1), warn=False)
         sources, references = zip(*self.pairs, strict=True)
         translations = [best.text for (best,) in translator.translate(sources)]

@@ -1,0 +1,21 @@
+"""Stock's `average_decay`: the model that is validated and saved trails the one in training."""
+
+from dataclasses import dataclass
+
+import torch
+
+from onmt_ext.models.model import Model
+
+
+@dataclass(frozen=True)
+class MovingAverage:
+    model: Model
+    decay: float
+    every: int
+
+    @torch.no_grad()
+    def update(self, trained: Model, step: int) -> None:
+        if step % self.every == 0:
+            share = max(self.decay, 9 / (step + 10))  # it forgets the first weights quickly
+            for mean, weight in zip(self.model.parameters(), trained.parameters(), strict=True):
+                mean.lerp_(weight, share)
