@@ -10,7 +10,8 @@ from onmt_ext.kernels.cells import cell_update
 from onmt_ext.kernels.dropout import dropout
 from onmt_ext.kernels.linear import joined, linear, split_columns, transposed
 from onmt_ext.kernels.loss import IGNORED, Losses, Objective, generator_loss
-from onmt_ext.kernels.plan import Plan
+from onmt_ext.kernels.plan import Plan, once
+from onmt_ext.kernels.products import cast
 from onmt_ext.kernels.recurrent import run_rnn
 from onmt_ext.kernels.topk import top_k
 
@@ -20,6 +21,7 @@ __all__ = [
     "Objective",
     "Plan",
     "additive_scores",
+    "cast",
     "cell_update",
     "dot_scores",
     "dropout",
@@ -27,6 +29,7 @@ __all__ = [
     "generator_loss",
     "joined",
     "linear",
+    "once",
     "run_rnn",
     "split_columns",
     "tanh",

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from onmt_ext.kernels.deferred import SharedOperation, defer, drain
 from onmt_ext.kernels.plan import active_plan, once
+from onmt_ext.kernels.products import cast
 from onmt_ext.kernels.runtime import cache_blocks
 
 
@@ -26,7 +27,7 @@ def for_padded_sums(memory: Tensor) -> Tensor:
 def dot_scores(queries: Tensor, keys: Tensor) -> Tensor:
     """(batch, beam, size), (batch, source, size) -> (batch, beam, source)"""
     if not _deferring():
-        return torch.bmm(queries.to(keys.dtype), keys.mT)
+        return torch.bmm(cast(queries, keys.dtype), keys.mT)
     return once("dot", keys, lambda: defer(_MemoryProduct(keys, transpose=True), keys))(queries)
 
 

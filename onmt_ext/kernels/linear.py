@@ -12,8 +12,9 @@ from onmt_ext.kernels.plan import active_plan, once
 from onmt_ext.kernels.products import (
     FloatProduct,
     IntegerProduct,
+    cast,
+    on_round_count,
     weight_gradient,
-    with_round_count,
 )
 from onmt_ext.kernels.runtime import takes_round_counts
 
@@ -33,9 +34,9 @@ def split_columns(weight: Tensor, *widths: int) -> tuple[Tensor, ...]:
     return once(("split", widths), weight, lambda: torch.split(weight, sizes, dim=1))
 
 
-def joined(first: Tensor, second: Tensor, dim: int) -> Tensor:
-    """Two weights as one, for two products that are taken together."""
-    return once(("joined", id(second), dim), first, lambda: torch.cat([first, second], dim))
+def joined(first: Tensor, *others: Tensor, dim: int) -> Tensor:
+    """Weights as one, for products that are taken together."""
+    return once(("joined", *map(id, others), dim), first, lambda: torch.cat([first, *others], dim))
 
 
 def transposed(weight: Tensor) -> Tensor:
@@ -77,8 +78,8 @@ class _WeightProduct(SharedOperation):
         if not self.grads:  # the forward pass is over
             self.product = FloatProduct(self.product.weight.t(), uses=self.steps)
         result, rows = self._multiply(grad, self.full_dtype)
-        self.inputs.append(saved)
-        self.grads.append(rows)
+        self.inputs.append(saved.flatten(0, -2))
+        self.grads.append(rows.flatten(0, -2))
         return result
 
     def settle(self) -> tuple[Tensor | None, ...]:
@@ -88,19 +89,9 @@ class _WeightProduct(SharedOperation):
         return weight_grad.to(self.dtype).to(self.full_dtype), bias_grad
 
     def _multiply(self, x: Tensor, result_dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        """The result, and the rows that were multiplied, which may end in zeros."""
-        given = x.flatten(0, -2)
-        rows = (with_round_count if self.rounds else _cast)(given, self.dtype)
-        result = self.product(rows)
-        if rows.size(0) != given.size(0):
-            result = result[: given.size(0)]
-        return _like(x, _cast(result, result_dtype)), rows
-
-
-# A call into torch costs a microsecond or two even when it has nothing to do.
-def _cast(x: Tensor, dtype: torch.dtype) -> Tensor:
-    return x if x.dtype == dtype else x.to(dtype)
-
-
-def _like(x: Tensor, rows: Tensor) -> Tensor:
-    return rows if x.dim() == 2 else rows.view(*x.shape[:-1], -1)
+        """The result, and what was multiplied, which may end in rows of zeros."""
+        if self.rounds:
+            result, rows = on_round_count(self.product, x, self.dtype)
+        else:
+            result = self.product(rows := cast(x, self.dtype))
+        return cast(result, result_dtype), rows

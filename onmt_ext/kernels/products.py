@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -21,7 +22,7 @@ _TINY = 1e-20
 
 
 class FloatProduct:
-    """Rows (n, in) to (n, out), all in the dtype of `weight`, which is (out, in)."""
+    """Rows (..., in) to (..., out), all in the dtype of `weight`, which is (out, in)."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, uses: float = math.inf) -> None:
         self.weight = _as_multiplied(weight)
@@ -33,18 +34,16 @@ class FloatProduct:
     def __call__(self, rows: Tensor) -> Tensor:
         if rows.dtype != self.weight.dtype:  # bf16, on a CPU without it
             return self(rows.to(self.weight.dtype)).to(rows.dtype)
-        count = rows.size(0)
-        if count > self.onednn_rows:
+        if rows.numel() > self.onednn_rows * rows.size(-1):
             return F.linear(rows, self.weight, self.bias)
-        rows = with_round_count(rows, rows.dtype)
-        if self.packs or rows.dtype == torch.float32:
-            weight = self._packed if self.packs else self.weight
-            result = torch.ops.mkldnn._linear_pointwise.default(
-                rows, weight, self.bias, "none", [], ""
-            )
-        else:  # torch sends bf16 to oneDNN by itself, and without copying a transposed operand
-            result = F.linear(rows, self.weight, self.bias)
-        return result if result.size(0) == count else result[:count]
+        return on_round_count(self._by_onednn, rows, rows.dtype)[0]
+
+    def _by_onednn(self, rows: Tensor) -> Tensor:
+        if not self.packs and rows.dtype != torch.float32:
+            # torch sends bf16 to oneDNN by itself, and without copying a transposed operand.
+            return F.linear(rows, self.weight, self.bias)
+        weight = self._packed if self.packs else self.weight
+        return torch.ops.mkldnn._linear_pointwise.default(rows, weight, self.bias, "none", [], "")
 
     @cached_property
     def _packed(self) -> Tensor:
@@ -115,11 +114,18 @@ def _as_multiplied(operand: Tensor) -> Tensor:
     return operand.float() if emulated and not runtime.has_bf16(operand.device) else operand
 
 
-def with_round_count(rows: Tensor, dtype: torch.dtype) -> Tensor:
-    """Cast, and add rows of zeros, in one pass over memory."""
-    count, size = rows.shape
+def on_round_count(
+    product: Callable[[Tensor], Tensor], x: Tensor, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    """`product(x)`, and its operand: `x` cast and given rows of zeros, in one pass over memory."""
+    count = x.numel() // (size := x.size(-1))
     if (rounded := runtime.round_up(count, _SHAPE_BITS)) == count:
-        return rows if rows.dtype == dtype else rows.to(dtype)
-    padded = rows.new_empty(rounded, size, dtype=dtype)
-    padded[:count], padded[count:] = rows, 0
-    return padded
+        return product(x := cast(x, dtype)), x
+    rows = x.new_empty(rounded, size, dtype=dtype)
+    rows[:count], rows[count:] = x.flatten(0, -2), 0
+    return product(rows)[:count].view(*x.shape[:-1], -1), rows
+
+
+def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """A call into torch costs a microsecond or two even when it has nothing to do."""
+    return x if x.dtype == dtype else x.to(dtype)

@@ -25,7 +25,7 @@ class Memory(NamedTuple):
         """Scores (batch, beam, source) to the context (batch, beam, size) and its weights."""
         weights = (scores + self.padding).softmax(-1, self.values.dtype)
         context = kernels.weighted_sum(weights, self.values)
-        return context.to(self.padding.dtype), weights.to(self.padding.dtype)
+        return kernels.cast(context, self.padding.dtype), kernels.cast(weights, self.padding.dtype)
 
 
 class Step(NamedTuple):

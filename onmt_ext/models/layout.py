@@ -12,16 +12,16 @@ class Layout(NamedTuple):
     positions: Tensor | None = None  # (tokens,) in batch * width; None takes every one, in order
 
     def unpad(self, padded: Tensor) -> Tensor:
-        """(batch, width, size) to (tokens, size)"""
+        """(batch, width, ...) to (tokens, ...)"""
         rows = padded.flatten(0, 1)
         return rows if self.positions is None else rows.index_select(0, self.positions)
 
     def pad(self, tokens: Tensor) -> Tensor:
-        """(tokens, size) to (batch, width, size), with zeros at padding."""
+        """(tokens, ...) to (batch, width, ...), with zeros at padding."""
         if self.positions is not None:
-            zeros = tokens.new_zeros(self.batch * self.width, tokens.size(1))
+            zeros = tokens.new_zeros(self.batch * self.width, *tokens.shape[1:])
             tokens = zeros.index_copy_(0, self.positions, tokens)
-        return tokens.view(self.batch, self.width, -1)
+        return tokens.unflatten(0, (self.batch, self.width))
 
     def mask(self, like: Tensor) -> Tensor:
         """(batch, 1, width): 0 at tokens and -inf at padding."""

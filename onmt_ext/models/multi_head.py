@@ -5,80 +5,107 @@ from torch import Tensor, nn
 
 from onmt_ext import kernels
 from onmt_ext.models.config import ModelConfig
+from onmt_ext.models.decoder import Memory, State
 from onmt_ext.models.dropout import Dropout
 from onmt_ext.models.layout import Layout
 from onmt_ext.models.linear import Linear
+from onmt_ext.models.rotary import Rotary
 
 
-class MultiHeadAttention(nn.Module):
-    """Keys and values are (..., heads, positions, head size).
+class _MultiHead(nn.Module):
+    """Queries, keys and values are (..., heads, positions, head size).
 
     An input is (..., positions, size) or, with its layout, (tokens, size).
     """
 
-    def __init__(self, config: ModelConfig, size: int, over_itself: bool) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.config = config
-        self.head_size = size // config.heads
+        size = config.dec_hid_size
+        self.heads, self.head_size = config.heads, size // config.heads
         # In stock's order, because a saved optimiser knows its weights by position.
         self.linear_keys = Linear(size, size, config.add_qkvbias)
         self.linear_values = Linear(size, size, config.add_qkvbias)
         self.linear_query = Linear(size, size, config.add_qkvbias)
         self.final_linear = Linear(size, size, config.add_qkvbias)
         self.drop = Dropout(of_attention=True)
-        self.reach = config.max_relative_positions if over_itself else 0
-        if self.reach > 0:
-            self.relative_positions_embeddings = nn.Embedding(2 * self.reach + 1, self.head_size)
 
-    def keys_and_values(
-        self, x: Tensor, start: int = 0, layout: Layout | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """`start` is the position of the first of `x`."""
-        keys = self._rotate(self._heads(self.linear_keys(x), layout), start)
-        values = self._heads(self.linear_values(x), layout)
-        if layout is None:
-            return keys, values
-        return kernels.for_padded_sums(keys), kernels.for_padded_sums(values)
+    def _project(self, x: Tensor, *layers: Linear) -> Tensor:
+        """Through all of them in one product, to (..., layers * heads, head size)."""
+        weight, bias = kernels.joined(*(layer.weight for layer in layers), dim=0), None
+        if layers[0].bias is not None:
+            bias = kernels.joined(*(layer.bias for layer in layers), dim=0)
+        return kernels.linear(x, weight, bias).unflatten(-1, (-1, self.head_size))
 
-    def forward(
+    def _attend(
         self,
-        x: Tensor,
+        queries: Tensor,
         keys: Tensor,
         values: Tensor,
         mask: Tensor | None,
-        start: int = 0,
-        layout: Layout | None = None,
+        offsets: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The output, and the weights (..., heads, queries, keys). `mask` is added to scores."""
-        queries = self._rotate(self._heads(self.linear_query(x), layout), start)
-        queries = queries.to(keys.dtype) * self.head_size**-0.5
+        """The context (..., queries, size), and the weights (..., heads, queries, keys).
+
+        `mask` is added to scores, and `offsets`, (queries, keys, head size), to keys and values.
+        """
+        queries = kernels.cast(queries, keys.dtype) * self.head_size**-0.5
         scores = queries @ keys.mT
-        if self.reach > 0:  # Shaw et al., with one table for keys and values as in stock
-            at = torch.arange(keys.size(-2), device=x.device)
-            distances = (at - at[start:, None]).clamp(-self.reach, self.reach)  # (queries, keys)
-            offsets = self.relative_positions_embeddings(distances + self.reach).to(keys.dtype)
+        if offsets is not None:
             scores = scores + torch.einsum("...qd,qkd->...qk", queries, offsets)
         weights = (scores if mask is None else scores + mask).softmax(-1)
         kept = self.drop(weights)
         context = kept @ values
-        if self.reach > 0:
+        if offsets is not None:
             context = context + torch.einsum("...qk,qkd->...qd", kept, offsets)
-        context = context.transpose(-2, -3).flatten(-2).to(x.dtype)
-        return self.final_linear(layout.unpad(context) if layout else context), weights.to(x.dtype)
+        return context.transpose(-2, -3).flatten(-2), weights
 
-    def _heads(self, x: Tensor, layout: Layout | None) -> Tensor:
-        padded = layout.pad(x) if layout else x
-        return padded.unflatten(-1, (-1, self.head_size)).transpose(-2, -3)
 
-    def _rotate(self, x: Tensor, start: int) -> Tensor:
-        """Rotary positions: each pair of features turns by an angle that grows with position."""
-        if self.reach != -1:
-            return x
-        width = self.config.rotary_dim or self.head_size
-        rates = self.config.rotary_theta ** -(torch.arange(0, width, 2, device=x.device) / width)
-        angles = torch.arange(start, start + x.size(-2), device=x.device)[:, None] * rates
-        cos, sin = angles.cos(), angles.sin()  # (positions, width / 2)
-        shape, axis = ((-1, 2), -1) if self.config.rotary_interleave else ((2, -1), -2)
-        a, b = x[..., :width].unflatten(-1, shape).unbind(axis)
-        turned = torch.stack([a * cos - b * sin, b * cos + a * sin], axis).flatten(-2)
-        return torch.cat([turned, x[..., width:]], -1)
+class SelfAttention(_MultiHead):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        self.reach = config.max_relative_positions
+        self.rotary = Rotary(config, self.head_size) if self.reach == -1 else None
+        if self.reach > 0:
+            self.relative_positions_embeddings = nn.Embedding(2 * self.reach + 1, self.head_size)
+
+    def forward(
+        self, x: Tensor, mask: Tensor | None, past: State = (), layout: Layout | None = None
+    ) -> tuple[Tensor, State]:
+        """The output, and the keys and values so far. `past` has those that came before `x`."""
+        start = past[0].size(-2) if past else 0
+        projected = self._project(x, self.linear_query, self.linear_keys, self.linear_values)
+        placed, values = torch.split(projected, [2 * self.heads, self.heads], -2)
+        if self.rotary is not None:
+            placed = self.rotary(placed, start, layout, self.linear_query.weight)
+        queries, keys = _by_head(placed, layout).chunk(2, -3)
+        values = _by_head(values, layout)
+        if past:
+            keys, values = torch.cat([past[0], keys], -2), torch.cat([past[1], values], -2)
+        context, _ = self._attend(queries, keys, values, mask, self._offsets(start, keys))
+        context = kernels.cast(layout.unpad(context) if layout else context, x.dtype)
+        return self.final_linear(context), (keys, values)
+
+    def _offsets(self, start: int, keys: Tensor) -> Tensor | None:
+        """Shaw et al.'s, with one table for keys and values as in stock."""
+        if self.reach <= 0:
+            return None
+        at = torch.arange(keys.size(-2), device=keys.device)
+        distances = (at - at[start:, None]).clamp(-self.reach, self.reach)  # (queries, keys)
+        return self.relative_positions_embeddings(distances + self.reach).to(keys.dtype)
+
+
+class SourceAttention(_MultiHead):
+    def keys_and_values(self, states: Tensor, layout: Layout) -> tuple[Tensor, ...]:
+        projected = self._project(states, self.linear_keys, self.linear_values)
+        return _by_head(projected, layout).chunk(2, -3)
+
+    def forward(self, x: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """The output, and the weights."""
+        queries = _by_head(self.linear_query(x).unflatten(-1, (-1, self.head_size)), None)
+        context, weights = self._attend(queries, *memory)
+        return self.final_linear(kernels.cast(context, x.dtype)), weights
+
+
+def _by_head(x: Tensor, layout: Layout | None) -> Tensor:
+    """(..., positions, heads, head size), or tokens, to (..., heads, positions, head size)"""
+    return (kernels.for_padded_sums(layout.pad(x)) if layout else x).transpose(-2, -3)

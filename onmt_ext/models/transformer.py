@@ -9,6 +9,7 @@ from onmt.modules.position_ffn import ACTIVATION_FUNCTIONS
 from onmt.modules.rmsnorm import RMSNorm
 from torch import Tensor, nn
 
+from onmt_ext import kernels
 from onmt_ext.errors import UsageError
 from onmt_ext.kernels.runtime import to_device
 from onmt_ext.models.config import ModelConfig
@@ -17,7 +18,7 @@ from onmt_ext.models.dropout import Dropout
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.layout import Layout
 from onmt_ext.models.linear import Linear
-from onmt_ext.models.multi_head import MultiHeadAttention
+from onmt_ext.models.multi_head import SelfAttention, SourceAttention
 
 NORMS = {"standard": nn.LayerNorm, "rms": RMSNorm}
 
@@ -49,15 +50,13 @@ class FeedForward(nn.Module):
 class EncoderLayer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.self_attn = MultiHeadAttention(config, config.enc_hid_size, over_itself=True)
+        self.self_attn = SelfAttention(config)
         self.feed_forward = FeedForward(config)
         self.layer_norm = _norm(config)
         self.drop = Dropout()
 
     def forward(self, x: Tensor, padding: Tensor, layout: Layout) -> Tensor:
-        normed = self.layer_norm(x)  # (tokens, size)
-        keys, values = self.self_attn.keys_and_values(normed, layout=layout)
-        attended, _ = self.self_attn(normed, keys, values, padding, layout=layout)
+        attended, _ = self.self_attn(self.layer_norm(x), padding, layout=layout)  # (tokens, size)
         return self.feed_forward(x + self.drop(attended))
 
 
@@ -90,23 +89,19 @@ class TransformerEncoder(nn.Module):
 class DecoderLayer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.self_attn = MultiHeadAttention(config, config.dec_hid_size, over_itself=True)
+        self.self_attn = SelfAttention(config)
         self.feed_forward = FeedForward(config)
         self.layer_norm_1 = _norm(config)
-        self.context_attn = MultiHeadAttention(config, config.dec_hid_size, over_itself=False)
+        self.context_attn = SourceAttention(config)
         self.layer_norm_2 = _norm(config)
         self.drop = Dropout()
 
     def forward(self, x: Tensor, past: State, memory: Memory, future: Tensor | None) -> Step:
         """`x` is (batch, beam, new positions, size), and `past` the earlier keys and values."""
-        start = past[0].size(-2) if past else 0
-        normed = self.layer_norm_1(x)
-        seen: State = self.self_attn.keys_and_values(normed, start)
-        if past:
-            seen = tuple(torch.cat(parts, -2) for parts in zip(past, seen, strict=True))
-        x = x + self.drop(self.self_attn(normed, *seen, future, start)[0])
+        attended, seen = self.self_attn(self.layer_norm_1(x), future, past)
+        x = x + self.drop(attended)
         # Beam and position make one axis of queries, so that hypotheses share the memory.
-        attended, weights = self.context_attn(self.layer_norm_2(x).flatten(1, 2), *memory)
+        attended, weights = self.context_attn(self.layer_norm_2(x).flatten(1, 2), memory)
         return Step(self.feed_forward(x + self.drop(attended.view_as(x))), weights, seen)
 
 
@@ -124,7 +119,7 @@ class TransformerDecoder(Decoder):
 
     def start(self, encoded: Encoded) -> tuple[State, Memory]:
         states, layout = encoded.layout.unpad(encoded.states), encoded.layout
-        pairs = [layer.context_attn.keys_and_values(states, layout=layout) for layer in self.layers]
+        pairs = [layer.context_attn.keys_and_values(states, layout) for layer in self.layers]
         # Stacked with the layers first, so that each layer's slice is contiguous.
         keys, values = (torch.stack(part).transpose(0, 1) for part in zip(*pairs, strict=True))
         return (), Memory(keys, values, encoded.padding.unsqueeze(1))
@@ -136,7 +131,7 @@ class TransformerDecoder(Decoder):
 
     def step(self, token: Tensor, recalled: State, memory: Memory) -> Step:
         output, attention, state = self._advance(token.unsqueeze(2), recalled, memory)
-        return Step(output.squeeze(2), attention.mean(1), state)
+        return Step(output.squeeze(2), kernels.cast(attention.mean(1), output.dtype), state)
 
     def forward(self, history: Tensor, encoded: Encoded) -> Tensor:
         """No position waits for another, so training takes them all in one step."""
