@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from onmt_ext.errors import UsageError
 from onmt_ext.models.config import ModelConfig
@@ -43,7 +44,7 @@ class Checkpoint:
         return self.optimizer["training_step"] - 1 if self.optimizer else 0
 
     def build_model(self) -> Model:
-        with torch.random.fork_rng(devices=[]):  # first weights must not disturb a run's dropout
+        with _WithoutFirstWeights():
             model = Model(ModelConfig.from_options(self.options), self.vocabs)
         try:
             model.load_state_dict(self.weights)
@@ -149,6 +150,22 @@ def average(checkpoints: Iterable[Checkpoint]) -> Checkpoint:
         for name in shapes
     }
     return replace(first.for_release(), weights=means)
+
+
+class _WithoutFirstWeights(TorchFunctionMode):
+    """Leaves weights unset, for a checkpoint to fill. Drawing them would disturb a run's dropout.
+
+    Stock also makes its embeddings on the meta device, for which torch would import its compiler.
+    """
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if getattr(function, "__module__", None) == "torch.nn.init":
+            return kwargs["tensor"]
+        if function is torch.empty_like:
+            return torch.empty(args[0].shape, **{"dtype": args[0].dtype} | (kwargs or {}))
+        return function(*args, **kwargs or {})
 
 
 class _DataUnpickler(pickle.Unpickler):

@@ -98,6 +98,18 @@ def test_a_mistake_is_named(radical_model, options, texts, message):
         Translator.load(radical_model, **options).translate(texts)
 
 
+def test_loading_draws_no_random_numbers_and_imports_no_compiler(radical_model):
+    code = (
+        "import sys, torch; from onmt_ext import Translator\n"
+        "modules, state = {*sys.modules}, torch.get_rng_state()\n"
+        "print(Translator.load(sys.argv[1]).translate(['犬'])[0].text == '狗')\n"
+        "print(state.equal(torch.get_rng_state()))\n"
+        "print({'sympy', 'torch._dynamo'} & {*sys.modules} - modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, radical_model], text=True)
+    assert printed == "True\nTrue\nset()\n"
+
+
 def test_look_ups_need_no_torch():
     assert onmt_ext.radicals("溝幅あ") == ["水", "巾", "宀"]
     assert onmt_ext.pinyin("去银行 行走") == ["qu4", "yin2", "hang2", "<space>", "xing2", "zou3"]

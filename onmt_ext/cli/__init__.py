@@ -1,5 +1,6 @@
 """The commands. Each module has a `main`; this file has what they all share."""
 
+import atexit
 import functools
 import gc
 import os
@@ -61,6 +62,7 @@ def command(run: Callable[[Arguments], None]) -> Callable[..., None]:
     @functools.wraps(run)
     def main(arguments: Arguments = None) -> None:
         gc.freeze()  # or each full collection walks everything that torch and spaCy have imported
+        atexit.register(gc.freeze)  # as would the last ones
         start_logging()
         try:
             run(arguments)

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from onmt_ext.report.explanation import Explanation
 
@@ -29,10 +30,17 @@ def _render(template: str, **values: Any) -> str:
 
 @cache
 def _environment() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["cells"] = _cells
+    return environment
+
+
+def _cells(shades: Sequence[int]) -> Markup:
+    """A report has half a million, which a loop in the template would escape one by one."""
+    return Markup("".join([f"<td class=s{shade:d}>" for shade in shades]))
