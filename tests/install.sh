@@ -14,7 +14,6 @@ use() {
   mkdir -p "$1/data/ja-zh"
   cd "$1"
   onmt_train --version
-  onmt_server --version
   onmt_recipes
   for split in train dev; do
     printf '犬が走る。\n猫が寝る。\n%.0s' 1 2 >data/ja-zh/$split.ja
@@ -30,7 +29,7 @@ use() {
     diff chatter /dev/null
     grep -q '<ruby>狗<rt>gǒu' out.html
   done
-  python -c 'import onmt_ext, pathlib; pathlib.Path(onmt_ext.__path__[0], "py.typed").stat()'
+  python - <"$repository/tests/installed.py"
   cd ..
 }
 
@@ -42,4 +41,4 @@ use wheel
 pip uninstall --yes onmt-ext
 pip install "git+file://$repository"
 use git
-echo "Both installations train and translate."
+echo "Both installations train, translate and serve."
