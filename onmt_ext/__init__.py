@@ -19,7 +19,6 @@ else:
 
 
 __all__ = ["Translation", "Translator", "UsageError", "pinyin", "radicals"]
-__version__ = "0.3.0"
 
 # OpenNMT-py 3.5.1 trips these in current torch. Users can do nothing about them.
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"onmt\.")

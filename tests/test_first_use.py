@@ -4,13 +4,13 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 import torch
 
-from onmt_ext import __version__
 from onmt_ext.__main__ import COMMANDS
 from onmt_ext.cli import recipes
 from tests.support import ROOT, toy_pairs, write_lines
@@ -27,7 +27,8 @@ def printed(name, flag, capsys):
 def test_help_opens_with_an_example_and_the_version_names_the_stack(name, capsys):
     lines = printed(name, "-h", capsys).splitlines()
     assert lines[2].startswith(f"onmt_{name} ") and len(lines) < 100
-    expected = f"onmt-ext {__version__} (OpenNMT-py 3.5.1, torch {torch.__version__.split('+')[0]}"
+    version = tomllib.loads((ROOT / "pyproject.toml").read_bytes().decode())["project"]["version"]
+    expected = f"onmt-ext {version} (OpenNMT-py 3.5.1, torch {torch.__version__.split('+')[0]}"
     assert printed(name, "--version", capsys).startswith(expected)
 
 

@@ -10,7 +10,6 @@ from argparse import SUPPRESS, Action, ArgumentParser, RawDescriptionHelpFormatt
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from onmt_ext import __version__
 from onmt_ext.config import add_option
 from onmt_ext.errors import UsageError
 from onmt_ext.log import start_logging
@@ -21,7 +20,8 @@ Arguments = Sequence[str] | None  # None means the process's own
 def versions() -> str:
     from importlib.metadata import version  # slow to load
 
-    return f"onmt-ext {__version__} (OpenNMT-py {version('OpenNMT-py')}, torch {version('torch')})"
+    ours, stock, torch = map(version, ("onmt-ext", "OpenNMT-py", "torch"))
+    return f"onmt-ext {ours} (OpenNMT-py {stock}, torch {torch})"
 
 
 class Printing(Action):
