@@ -9,12 +9,16 @@ from onmt_ext.text.lookup import pinyin, radicals
 
 if TYPE_CHECKING:
     from onmt_ext.api import Translation, Translator
+
+    __version__: str
 else:
 
     def __getattr__(name: str) -> object:
         """torch is imported only for those who translate."""
         if name in ("Translation", "Translator"):
             return getattr(import_module("onmt_ext.api"), name)
+        if name == "__version__":
+            return import_module("importlib.metadata").version("onmt-ext")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -35,6 +35,15 @@ use() {
 
 git clone --quiet "$repository" clone
 pip wheel --no-deps --wheel-dir dist ./clone
+
+# uv, in the clone, with only the packages that matter to whose scripts win.
+pip install uv==0.14.0
+pip download --no-deps --dest rivals OpenNMT-py==3.5.1 setuptools
+uv venv --quiet --python venv/bin/python by-uv
+uv pip install --directory clone --python "$work/by-uv" --offline --no-cache --no-deps \
+  "$work"/rivals/*.whl . 2>&1 | grep 'without build isolation'
+grep -q onmt_ext by-uv/bin/onmt_train
+
 pip install --no-compile dist/*.whl
 rm -rf clone
 use wheel

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import onmt_ext
 from onmt_ext.__main__ import COMMANDS
 from onmt_ext.cli import recipes
 from tests.support import ROOT, toy_pairs, write_lines
@@ -30,6 +31,7 @@ def test_help_opens_with_an_example_and_the_version_names_the_stack(name, capsys
     version = tomllib.loads((ROOT / "pyproject.toml").read_bytes().decode())["project"]["version"]
     expected = f"onmt-ext {version} (OpenNMT-py 3.5.1, torch {torch.__version__.split('+')[0]}"
     assert printed(name, "--version", capsys).startswith(expected)
+    assert onmt_ext.__version__ == version
 
 
 def test_stocks_flags_are_one_step_further(capsys):
