@@ -98,7 +98,7 @@ def test_a_large_request_lets_others_in_between_its_parts(radical_model, monkeyp
         held.go.set()
         assert [entry["tgt"] for entry in answer(large)[1][0]] == list("狗猫鸟鱼他")
         assert answer(small)[0] == 200
-        assert held.batches[1:] == [["犬", "猫"], ["女", "鳥", "魚"], ["彼"]]
+        assert held.batches[1:] == [["犬", "猫"], ["女"], ["鳥", "魚"], ["彼"]]
         status, reply = ask(port, [{"src": text} for text in "犬猫鳥\ud800"])
     assert status == 400 and reply["error"].startswith("counting from item 3, line 2: ")
 

@@ -131,5 +131,5 @@ def _in_brief(action: Action) -> Action:
     brief.option_strings = [f"-{action.option_strings[0].lstrip('-')}"]
     if action.default and SUPPRESS not in (action.default, action.help):
         values = action.default if isinstance(action.default, list) else [action.default]
-        brief.help = f"{action.help} Default: {' '.join(map(str, values))}."
+        brief.help = f"{action.help} (default: {' '.join(map(str, values))})"
     return brief

@@ -13,7 +13,8 @@ from onmt_ext.server.protocol import Item
 
 Work = Callable[[Sequence[Item]], Sequence[Any]]  # one result an item; equal ones share a batch
 
-_BATCH_SIZE = 1 << 14  # past this, a batch takes no more; see `_size`
+# In `_size`: enough to sort by length and to keep the cores busy, and a few seconds of work.
+_BATCH_SIZE = 1 << 16
 _LINE_SIZE = 16  # characters that take as long as having a line at all
 _GATHERING = 0.01  # seconds
 
@@ -26,6 +27,7 @@ class QueueFullError(Exception):
 class _Job:
     work: Work
     items: Sequence[Item]
+    size: int
     answer: asyncio.Future[Sequence[Any]]
 
 
@@ -54,7 +56,7 @@ class Batcher:
         return results
 
     async def _in_turn(self, work: Work, items: Sequence[Item]) -> Sequence[Any]:
-        job = _Job(work, items, asyncio.get_running_loop().create_future())
+        job = _Job(work, items, sum(map(_size, items)), asyncio.get_running_loop().create_future())
         self._waiting.append(job)
         self._arrival.set()
         try:
@@ -82,12 +84,13 @@ class Batcher:
 
     def _take(self) -> list[_Job]:
         """The oldest job, and those like it."""
-        work, batch, size = self._waiting[0].work, [], 0
+        batch = [self._waiting.popleft()]
+        size = batch[0].size
         for _ in range(len(self._waiting)):
             job = self._waiting.popleft()
-            if job.work == work and size < _BATCH_SIZE:
+            if job.work == batch[0].work and size + job.size <= _BATCH_SIZE:
                 batch.append(job)
-                size += sum(map(_size, job.items))
+                size += job.size
             else:
                 self._waiting.append(job)
         return batch
