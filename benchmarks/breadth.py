@@ -11,13 +11,12 @@ from benchmarks.setups import RADICAL, Setup
 from onmt_ext.text.lines import read_lines
 
 
-def commands(
-    models: list[Path], pairs: list[tuple[str, str]], folder: Path
-) -> dict[str, list[object]]:
+def commands(model: Path, pairs: list[tuple[str, str]], folder: Path) -> dict[str, list[object]]:
     characters = RADICAL.our_config(folder / "text", pairs)
     words = Setup("words", "ja-zh-phonetic").our_config(folder / "text-words", pairs)
     best = Setup("best", "ja-zh-best").our_config(folder / "text-best", pairs)
     source, target, output = folder / "text.src", folder / "text.tgt", ["-output", folder / "out"]
+    translate = ["translate", "-model", model, "-src", source, *output, "-precision", "int8"]
     prepare = ["prepare", "-format", "lines", "-src_lang", "ja", "-split", "train"]
     ours: dict[str, list[object]] = {
         "`onmt_annotate --radicals`": ["annotate", "--radicals", "-src", source, *output],
@@ -28,24 +27,18 @@ def commands(
         "`onmt_build_vocab`, words and pinyin": ["build_vocab", "-config", words, "-overwrite"],
         "`onmt_train`, one step, radicals": ["train", "-config", characters, "-train_steps", 1],
         "`onmt_train`, one step, best": ["train", "-config", best, "-train_steps", 1],
+        "`onmt_translate`": translate,
+        "`onmt_translate -report`": [*translate, "-report", folder / "report"],
     }
-    named: dict[str, list[object]] = {name: ["onmt_ext", *flags] for name, flags in ours.items()}
-    for model in models:
-        translate = ["onmt_ext", "translate", "-model", model, "-src", source, *output]
-        translate += ["-precision", "int8"]
-        named |= {
-            f"`onmt_translate`, {model.stem}": translate,
-            f"`onmt_translate -report`, {model.stem}": [*translate, "-report", folder / "report"],
-            f"`Translator`, {model.stem}": ["benchmarks.api", model, source],
-        }
-    return named
+    api: list[object] = ["benchmarks.api", model, source]
+    return {name: ["onmt_ext", *flags] for name, flags in ours.items()} | {"`Translator`": api}
 
 
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks.breadth", description=__doc__)
+    parser.add_argument("model", type=Path, help="from Japanese; it runs in int8")
     parser.add_argument("source", help="Japanese text, which is repeated to each size")
     parser.add_argument("target", help="its Chinese")
-    parser.add_argument("models", type=Path, nargs="+", help="from Japanese; they run in int8")
     parser.add_argument("--only", default="", help="a pattern for the rows to run")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 1000, 100_000])
     options = parser.parse_args()
@@ -55,7 +48,7 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             # Numbered, so that no cache meets a line twice.
             text = [(f"{n} {a}", f"{n} {b}") for n, (a, b) in enumerate(islice(cycle(pairs), size))]
-            for name, (module, *flags) in commands(options.models, text, Path(folder)).items():
+            for name, (module, *flags) in commands(options.model, text, Path(folder)).items():
                 if re.search(options.only, name):
                     _, seconds, peak = run(str(module), *flags)
                     rows.setdefault(name, []).append(f"{seconds:.1f} s, {peak:.2f} GB")
