@@ -108,10 +108,8 @@ class BeamSearch:
             assert len(attentions) == len(given), "the first scorer must give attention"
             trail.attention.append(torch.stack(attentions, 2).flatten(0, 1)[parents])
         if self.keep_parts:
-            parts = [
-                p.scores.flatten(0, 1)[parents, tokens] for p in predictions[: self.keep_parts]
-            ]
-            trail.parts.append(torch.stack(parts, 1).tolist())
+            scores = (prediction.scores for prediction in predictions[: self.keep_parts])
+            trail.parts.append([part.flatten(0, 1)[parents, tokens].tolist() for part in scores])
 
     def _continue(
         self, totals: Tensor, scores: Tensor, source: SourceBatch, live: list[int], length: int

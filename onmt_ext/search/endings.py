@@ -33,7 +33,7 @@ class Trail:
         self.tokens: list[list[int]] = []  # [step][slot]
         self.parents: list[list[int]] = []  # [step][slot]: its slot at the step before
         self.attention: list[Tensor] = []  # [step] (slots, scorers, source), if it is kept
-        self.parts: list[list[list[float]]] = []  # [step][slot][scorer], if they are kept
+        self.parts: list[list[list[float]]] = []  # [step][scorer][slot], if they are kept
 
     def read(self, ending: Ending, source_length: int, end: int) -> Hypothesis:
         slots = [ending.slot]
@@ -45,7 +45,7 @@ class Trail:
         if self.attention:
             attention = torch.stack([self.attention[step][slot] for step, slot in path], 1)
             attention = attention[..., :source_length]
-        steps = (self.parts[step][slot] for step, slot in path if self.parts)
+        steps = ([part[slot] for part in self.parts[step]] for step, slot in path if self.parts)
         parts = [math.fsum(scores) for scores in zip(*steps, strict=True)]
         cut_short = ids[-1] != end
         return Hypothesis(ids if cut_short else ids[:-1], ending.score, cut_short, attention, parts)
