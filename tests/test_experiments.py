@@ -17,7 +17,7 @@ from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.cli import evaluate as evaluate_command
 from onmt_ext.cli import experiment, train
 from onmt_ext.evaluation.metrics import evaluate
-from onmt_ext.experiments.plan import Plan, System
+from onmt_ext.experiments.plan import Plan, Reduction, System
 from onmt_ext.experiments.results import Measure, Result
 from onmt_ext.experiments.table import markdown
 from tests.support import CHARACTERS, ROOT, SMALL_RUN, lines_of, toy_pairs, write_lines
@@ -39,6 +39,12 @@ def test_p_values_are_sacrebleus(baseline, significant):
     assert scores["zh_bleu"].p_value == theirs["BLEU"][1].p_value
     for name, alone in evaluate(baseline, [REFERENCES]).items():
         assert scores[name].baseline == alone.score
+
+
+@pytest.mark.parametrize(("dropout", "halved"), [(0.5, 0.25), ([0.5, 0.2], [0.25, 0.1])])
+def test_a_reduction_scales_a_rate_of_dropout_or_a_schedule(dropout, halved):
+    reduced = Reduction(dropout=0.5).applied_to({"dropout": dropout}, {})
+    assert yaml.safe_load(yaml.safe_dump(reduced)) == {"dropout": halved}
 
 
 def test_identical_outputs_are_never_significant(tmp_path, capsys):

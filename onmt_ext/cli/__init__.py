@@ -62,7 +62,7 @@ def command(run: Callable[[Arguments], None]) -> Callable[..., None]:
     @functools.wraps(run)
     def main(arguments: Arguments = None) -> None:
         gc.freeze()  # or each full collection walks everything that torch and spaCy have imported
-        atexit.register(gc.freeze)  # as would the last ones
+        atexit.register(gc.freeze)  # and so would those at exit, for half a second
         start_logging()
         try:
             run(arguments)

@@ -40,7 +40,7 @@ def translation_parser(
         type=lambda name: {"fp16": "bf16", "": "fp32"}.get(name, name),
         choices=["fp32", "bf16", "int8"],
         default="fp32",
-        help="Precision of matrix products. bf16 and int8 are faster, and change some lines.",
+        help="Precision of matrix products. bf16 and int8 change some lines, for speed.",
     )
     add_option(
         group,
