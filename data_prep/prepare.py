@@ -60,10 +60,10 @@ class Preparation:
 
         splits = {name: list(self._tidy(rows)) for name, rows in given.items()}
         dropped: Counter[str] = Counter()
-        is_cleaned = self.cleaner is not None and TRAIN in splits  # a test set stays whole
-        if self.cleaner is not None and is_cleaned:
+        cleaner = self.cleaner if TRAIN in splits else None  # a published test set stays whole
+        if cleaner is not None:
             rows = with_progress(splits[TRAIN], "Cleaning", "pairs", len(splits[TRAIN]))
-            clean, dropped = self.cleaner(rows)
+            clean, dropped = cleaner(rows)
             splits[TRAIN] = apart_from(_held_out(earlier | splits), clean)
             dropped["with a held-out sentence"] = len(clean) - len(splits[TRAIN])
         reasons = "".join(f"; dropped {n} {reason}" for reason, n in dropped.most_common() if n)
@@ -72,7 +72,7 @@ class Preparation:
         if drawn:
             splits = split(splits[TRAIN], self.dev_size, self.test_size, self.seed)
         splits = {name: rows for name, rows in splits.items() if rows}
-        leaks = "" if is_cleaned else self._leaks(earlier | splits)
+        leaks = self._leaks(earlier | splits) if cleaner is None else ""
 
         for name in sorted(splits, key=TRAIN.__eq__):  # train is the sign that all is written
             self.folder.write(name, splits[name])

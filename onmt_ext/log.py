@@ -39,6 +39,10 @@ def silence() -> None:
     logger.disabled = True
 
 
+def unheard(count: int) -> None:
+    """The `Advance` of work that nobody watches."""
+
+
 @contextmanager
 def terminal_bar(description: str, unit: str, total: int | None = None) -> Iterator[tqdm]:
     """A bar alone, for work that logs lines of its own."""
@@ -54,7 +58,7 @@ def progress(
     description: str, unit: str, total: int | None = None, hidden: bool = False
 ) -> Iterator[Advance]:
     if hidden:
-        yield lambda _: None
+        yield unheard
         return
     with terminal_bar(description, unit, total) as bar:
         yield _Lines(description, unit, total) if bar.disable else bar.update

@@ -86,7 +86,8 @@ def _check_files(translator: Translator, options: Namespace) -> int | None:
         raise UsageError("-src and -tgt cannot both be standard input")
     files = ((options.src, options.encoding[0]), (options.tgt, options.encoding[-1]))
     lasting = [file for file in files if file[0] and can_reread(file[0])]
-    total, preprocessing = count_parallel(lasting) if lasting else None, translator.preprocessing
+    total = count_parallel(lasting) if lasting else None
+    preprocessing = translator.preprocessing
     if preprocessing.n_src_feats and can_reread(options.src):
         for number, line in enumerate(read_lines(*files[0]), 1):
             with naming_line(number, options.src):

@@ -16,7 +16,7 @@ from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.errors import naming_line
 from onmt_ext.kernels.cores import gains_by_threads, map_on_cores
 from onmt_ext.kernels.runtime import select_device, select_dtype
-from onmt_ext.log import Advance, logger
+from onmt_ext.log import Advance, logger, unheard
 from onmt_ext.preprocessing.pipeline import MAX_TOKENS, Pipeline
 from onmt_ext.search.batches import Sentence, source_batches
 from onmt_ext.search.beam import BeamSearch, WeightedScorers
@@ -35,10 +35,6 @@ from onmt_ext.vocab import EOS, UNK
 
 _WINDOW = 4096  # lines that are sorted by length together; it bounds memory
 _PARALLEL_BATCH = 16  # sentences; threads with smaller batches only queue for the interpreter
-
-
-def _unheard(lines: int) -> None:
-    pass
 
 
 class Translator:
@@ -116,7 +112,7 @@ class Translator:
         lines: Iterable[str],
         prefixes: Iterable[str] = (),
         first_line: int = 1,
-        advance: Advance = _unheard,
+        advance: Advance = unheard,
     ) -> Iterator[list[Translation]]:
         """For each line, in order, exactly `n_best` translations. A blank line's are empty.
 
@@ -162,7 +158,7 @@ class Translator:
         return [Sentence(*p, (self._seed, number, n), n == 0) for n, p in enumerate(pieces)]
 
     def _run(
-        self, search: BeamSearch, sentences: Sequence[Sentence], advance: Advance = _unheard
+        self, search: BeamSearch, sentences: Sequence[Sentence], advance: Advance = unheard
     ) -> list[list[Translation]]:
         def decode(source: SourceBatch) -> list[list[Hypothesis]]:
             caps = [

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from onmt_ext.errors import UsageError
@@ -27,8 +28,11 @@ class QueueFullError(Exception):
 class _Job:
     work: Work
     items: Sequence[Item]
-    size: int
     answer: asyncio.Future[Sequence[Any]]
+
+    @cached_property
+    def size(self) -> int:
+        return sum(map(_size, self.items))
 
 
 class Batcher:
@@ -56,7 +60,7 @@ class Batcher:
         return results
 
     async def _in_turn(self, work: Work, items: Sequence[Item]) -> Sequence[Any]:
-        job = _Job(work, items, sum(map(_size, items)), asyncio.get_running_loop().create_future())
+        job = _Job(work, items, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
         self._arrival.set()
         try:
