@@ -55,6 +55,14 @@ def split_lines(text: str) -> list[str]:
     return lines
 
 
+def text_encoding(name: str) -> str:
+    try:
+        b"0000".decode(name, "replace")
+    except (LookupError, UnicodeError):
+        raise UsageError(f"unknown encoding {name}") from None
+    return name
+
+
 def count_lines(path: str | Path, encoding: str | None = None) -> int:
     """This also finds every fault that reading the file would."""
     return sum(map(len, read_blocks(path, encoding)))

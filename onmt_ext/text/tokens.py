@@ -9,6 +9,8 @@ import re
 from onmt_ext.errors import UsageError
 from onmt_ext.text.memo import memoised
 
+UNK, PAD, BOS, EOS = SPECIALS = "<unk>", "<blank>", "<s>", "</s>"
+
 SPACE = "▁"
 JOINER = "￭"
 FEATURE_SEPARATOR = "￨"

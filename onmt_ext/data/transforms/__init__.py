@@ -1,0 +1,1 @@
+"""The transforms, which `onmt_ext.data.preprocessing` knows by name."""
