@@ -27,7 +27,7 @@ def ceiling(precision: str, gpu: bool) -> float:
         products = [partial(kernels.linear, x, weight)]
         if dtype.is_floating_point:
             products.append(partial(F.linear, x.to(dtype), weight.to(dtype)))
-        with kernels.Plan(dtype).active():
+        with kernels.PackedWeights(dtype).active():
             seconds = min(_seconds(product) for product in products for _ in range(5))
         best = max(best, 2 * rows * weight.numel() / seconds)
     return best

@@ -9,11 +9,11 @@ import yaml
 
 from onmt_ext.cli.corpora import read_corpora
 from onmt_ext.cli.training_options import training_parser
-from onmt_ext.preprocessing.pipeline import Pipeline
+from onmt_ext.data.pipeline import Pipeline
 from onmt_ext.text.lines import read_lines
 from onmt_ext.text.output import write_lines
 from onmt_ext.text.tokens import join_features
-from onmt_ext.transforms import Example
+from onmt_ext.data.transforms.base import Example
 
 Options = dict[str, Any]
 Pair = tuple[str, str]

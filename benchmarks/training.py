@@ -14,14 +14,14 @@ from benchmarks.setups import Pair, Setup, vocabulary_files
 from onmt_ext.cli.corpora import read_corpora
 from onmt_ext.cli.training_checks import resolve_shorthands
 from onmt_ext.cli.training_options import training_parser
-from onmt_ext.models.config import ModelConfig
+from onmt_ext.config.model import ModelConfig
 from onmt_ext.models.model import Model
 from onmt_ext.training.batches import BatchSize, group_by_length
 from onmt_ext.training.data import TrainingData
 from onmt_ext.training.gradients import Gradients
 from onmt_ext.training.loss import Counts
 from onmt_ext.training.team import Team
-from onmt_ext.training.vocabularies import VocabConfig
+from onmt_ext.data.vocabularies import VocabConfig
 
 _GPU_PASSES = 4  # the first ones start CUDA and record graphs
 _GPU_BATCHES = 40

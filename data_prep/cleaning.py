@@ -23,8 +23,8 @@ _LONGEST_COGNATE = 8  # Japanese 保存 really is Chinese 保存, but a sentence
 @dataclass(frozen=True)
 class Cleaner:
     languages: tuple[str, str]
-    max_length: int = 1000  # characters
-    max_ratio: float = 3.0
+    max_length: int  # characters
+    max_ratio: float
 
     def __call__(self, rows: Iterable[Row]) -> tuple[list[Row], Counter[str]]:
         """The rows worth keeping, and how many were dropped for each reason."""

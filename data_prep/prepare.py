@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
+from typing import Literal, get_args
 
 from opencc import OpenCC
 
@@ -15,8 +17,9 @@ from data_prep.readers.sgml import read_sgml
 from data_prep.readers.tables import read_csv, read_tsv
 from data_prep.readers.tatoeba import read_tatoeba
 from data_prep.readers.tmx import read_tmx
-from data_prep.request import Request, plain_tag
+from data_prep.request import Request, file_name, plain_tag
 from data_prep.splits import apart_from, split
+from onmt_ext.config.option import REQUIRED, Config, option
 from onmt_ext.errors import UsageError
 from onmt_ext.log import with_progress
 from onmt_ext.text.corpus_folder import TRAIN, CorpusFolder, Row
@@ -31,37 +34,48 @@ _READERS: dict[str, Callable[[Request], Iterable[Row]]] = {
     "tatoeba": read_tatoeba,
     "mtdata": read_mtdata,
 }
-FORMATS = (*_READERS, "aspec")
+Format = Literal["lines", "tsv", "csv", "tmx", "sgml", "gettext", "tatoeba", "mtdata", "aspec"]
+FORMATS = get_args(Format)
 
 
-@dataclass(frozen=True)
-class Preparation:
-    format: str
-    request: Request
-    folder: CorpusFolder
-    cleaner: Cleaner | None  # None keeps every pair
-    simplify: bool = False
-    split: str | None = None  # the one that all rows go to; None draws dev and test from them
-    dev_size: int = 500
-    test_size: int = 500
-    seed: int = 1
+@dataclass(frozen=True, kw_only=True)
+class Preparation(Config):
+    """Preparing"""
 
-    def run(self) -> str:
+    format: Format = option(REQUIRED, "The format of the input.")
+    output: Path = option(REQUIRED, "The folder to write, such as data/ja-zh.")
+    max_length: int = option(1000, "Drop a pair with a side of more characters than this.")
+    max_ratio: float = option(3.0, "Drop a pair in which one side says so many times as much.")
+    simplify: bool = option(False, "Convert Traditional Chinese to Simplified.")
+    keep_all: bool = option(False, "Drop no pair.")
+    split: str | None = option(
+        None,
+        "Write everything to this one split, such as train, dev or nist08. For sgml it is test.",
+        parse=file_name,
+    )
+    dev_size: int = option(500, "The pairs to draw for dev.", at_least=0)
+    test_size: int = option(500, "The pairs to draw for test.", at_least=0)
+    seed: int = option(1, "The seed of that draw.")
+
+    def run(self, request: Request) -> str:
         """Write the files, and return the report."""
+        folder = CorpusFolder(self.output, request.languages)
+        only = self.split or ("test" if self.format == "sgml" else None)
         if self.format == "aspec":
-            given: Mapping[str, Iterable[Row]] = read_aspec(self.request)
+            given: Mapping[str, Iterable[Row]] = read_aspec(request)
         else:
-            given = {self.split or TRAIN: _lazily(_READERS[self.format], self.request)}
+            given = {only or TRAIN: _lazily(_READERS[self.format], request)}
         sizes = {"dev": self.dev_size, "test": self.test_size}
-        drawn = [name for name in sizes if sizes[name] and [*given] == [TRAIN] and not self.split]
+        drawn = [name for name in sizes if sizes[name] and [*given] == [TRAIN] and not only]
         for name in (*given, *drawn):
-            self.folder.require_free(name)
-        earlier = {name: list(self.folder.read(name)) for name in self.folder.splits()}
+            folder.require_free(name)
+        earlier = {name: list(folder.read(name)) for name in folder.splits()}
 
-        splits = {name: list(self._tidy(rows)) for name, rows in given.items()}
+        splits = {name: list(self._tidy(rows, request)) for name, rows in given.items()}
         dropped: Counter[str] = Counter()
-        cleaner = self.cleaner if TRAIN in splits else None  # a published test set stays whole
-        if cleaner is not None:
+        cleans = TRAIN in splits and not self.keep_all  # a published test set stays whole
+        if cleans:
+            cleaner = Cleaner(request.languages, self.max_length, self.max_ratio)
             rows = with_progress(splits[TRAIN], "Cleaning", "pairs", len(splits[TRAIN]))
             clean, dropped = cleaner(rows)
             splits[TRAIN] = apart_from(_held_out(earlier | splits), clean)
@@ -72,27 +86,27 @@ class Preparation:
         if drawn:
             splits = split(splits[TRAIN], self.dev_size, self.test_size, self.seed)
         splits = {name: rows for name, rows in splits.items() if rows}
-        leaks = self._leaks(earlier | splits) if cleaner is None else ""
+        leaks = "" if cleans else self._leaks(earlier | splits, folder)
 
         for name in sorted(splits, key=TRAIN.__eq__):  # train is the sign that all is written
-            self.folder.write(name, splits[name])
+            folder.write(name, splits[name])
         counts = ", ".join(f"{len(rows)} {name}" for name, rows in splits.items())
-        return f"{self.folder.path}: {counts} pairs{reasons}{leaks}"
+        return f"{folder.path}: {counts} pairs{reasons}{leaks}"
 
-    def _tidy(self, rows: Iterable[Row]) -> Iterator[Row]:
-        is_chinese = [plain_tag(code).startswith("zh") for code in self.request.languages]
+    def _tidy(self, rows: Iterable[Row], request: Request) -> Iterator[Row]:
+        is_chinese = [plain_tag(code).startswith("zh") for code in request.languages]
         convert = OpenCC("t2s").convert if self.simplify else str
         for row in with_progress(rows, "Reading", "pairs"):
             lines = enumerate(map(_on_one_line, row))
             yield tuple(convert(line) if is_chinese[side > 0] else line for side, line in lines)
 
-    def _leaks(self, splits: Mapping[str, list[Row]]) -> str:
+    def _leaks(self, splits: Mapping[str, list[Row]], folder: CorpusFolder) -> str:
         """They are left by `-keep_all`, or by a test set that comes after train."""
         train = splits.get(TRAIN, [])
         shared = len(train) - len(apart_from(_held_out(splits), train))
-        if shared and self.cleaner is not None:
+        if shared and not self.keep_all:
             raise UsageError(
-                f"{shared} pairs of {self.folder.files(TRAIN)[0]} have a sentence of this set. "
+                f"{shared} pairs of {folder.files(TRAIN)[0]} have a sentence of this set. "
                 "Prepare train last, which drops them, or pass -keep_all"
             )
         return f"; kept {shared} in train with a held-out sentence" if shared else ""

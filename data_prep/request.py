@@ -1,9 +1,10 @@
 """What a reader is asked for."""
 
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 
-from onmt_ext.config import Config
+from onmt_ext.config.data import Encodings
+from onmt_ext.config.option import REQUIRED, option
 from onmt_ext.errors import UsageError
 
 # Other languages take any region (ja_JP), but `zh` must not take in Traditional Chinese.
@@ -14,15 +15,38 @@ _THREE_LETTERS = {
 }
 
 
-@dataclass(frozen=True)
-class Request(Config):
-    input: Sequence[str]
-    src_lang: str
-    tgt_lang: str = "zh"
-    encoding: Sequence[str] = ("utf-8",)  # of the source's files, and of the others
-    columns: Sequence[str] = ()
-    header: bool = False
-    delimiter: str = ","
+def file_name(text: str) -> str:
+    if not re.fullmatch(r"[\w@-]+", text):
+        raise UsageError(f"{text} would name files, so it takes letters, digits, - and _")
+    return text
+
+
+def _delimiter(name: str) -> str:
+    if len(character := "\t" if name == "tab" else name) != 1 or character in '"\r\n':
+        raise UsageError("-delimiter must be one character, or the word tab")
+    return character
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Encodings):
+    """Reading"""
+
+    input: tuple[str, ...] = option(REQUIRED, "Files, folders or ids, as the format needs.")
+    src_lang: str = option(REQUIRED, "The source language, such as ja or en.", parse=file_name)
+    tgt_lang: str = option("zh", "The target language; zh is Simplified Chinese.", parse=file_name)
+    columns: tuple[str, ...] = option(
+        (), "A table's source column, then each translation's: by name, or by number from 1."
+    )
+    header: bool = option(False, "Skip the first row of a table whose columns are numbered.")
+    delimiter: str = option(
+        ",", "What parts the cells of CSV: a character, or tab.", parse=_delimiter
+    )
+
+    def check(self) -> None:
+        if self.src_lang == self.tgt_lang:
+            raise UsageError("-src_lang and -tgt_lang must differ")
+        if len(self.columns) == 1:
+            raise UsageError("-columns needs the source's column, then each translation's")
 
     @property
     def languages(self) -> tuple[str, str]:

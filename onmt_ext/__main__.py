@@ -1,30 +1,29 @@
-"""`python -m onmt_ext NAME`: our command, even if stock's script is the one on PATH."""
+"""`onmt-ext NAME`, or `python -m onmt_ext NAME`: every command under one name."""
 
 import sys
 from importlib import import_module
 
-from onmt_ext.cli import versions
+from onmt_ext.cli import COMMANDS, Arguments, command
+from onmt_ext.cli.help import versions
+from onmt_ext.errors import UsageError, nearest
 
-COMMANDS = {
-    "annotate": "onmt_ext.cli.annotate",
-    "average_models": "onmt_ext.cli.average_models",
-    "build_vocab": "onmt_ext.cli.build_vocab",
-    "evaluate": "onmt_ext.cli.evaluate",
-    "experiment": "onmt_ext.cli.experiment",
-    "prepare": "data_prep.cli",
-    "recipes": "onmt_ext.cli.recipes",
-    "release_model": "onmt_ext.cli.release_model",
-    "server": "onmt_ext.cli.server",
-    "train": "onmt_ext.cli.train",
-    "translate": "onmt_ext.cli.translate",
-}
+
+@command
+def main(arguments: Arguments = None) -> None:
+    first, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    name = first.removeprefix("onmt_").lstrip("-").replace("-", "_")
+    if name in COMMANDS:
+        import_module(COMMANDS[name]).main(rest)
+    elif name == "version":
+        print(versions())
+    elif name in ("h", "help"):
+        print("usage: onmt-ext NAME [flags]\n")
+        for name, module in COMMANDS.items():
+            print(f"  {name:<16}{str(import_module(module).__doc__).splitlines()[0]}")
+        print("\n`onmt-ext NAME -h` lists its flags. Each is also a command, such as onmt_train.")
+    else:
+        raise UsageError(f"unknown command {first}; the nearest is {nearest(name, COMMANDS)}")
+
 
 if __name__ == "__main__":
-    name = sys.argv[1].removeprefix("onmt_") if len(sys.argv) > 1 else ""
-    if name in ("-version", "--version"):
-        print(versions())
-        sys.exit()
-    if name not in COMMANDS:
-        print(f"usage: python -m onmt_ext {{{','.join(COMMANDS)}}} ...")
-        sys.exit(0 if name in ("-h", "--help") else 2)
-    import_module(COMMANDS[name]).main(sys.argv[2:])
+    main()

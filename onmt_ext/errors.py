@@ -19,18 +19,17 @@ def naming_line(number: int, path: str | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def needing_package(name: str) -> Iterator[None]:
+def needing_extra(name: str) -> Iterator[None]:
     """Around the import of an optional dependency."""
     try:
         yield
     except ImportError as error:
-        raise UsageError(f"{error.name} is missing: pip install {name}") from None
+        command = f"pip install '.[{name}]'"
+        raise UsageError(f"{error.name} is missing; in a clone of onmt-ext: {command}") from None
 
 
-def unsupported(what: str, command: str = "train") -> UsageError:
-    return UsageError(
-        f"{what} is not supported; stock OpenNMT-py has it: python -m onmt.bin.{command}"
-    )
+def unsupported(what: str) -> UsageError:
+    return UsageError(f"{what} is not supported; only OpenNMT-py itself has it")
 
 
 def nearest(misspelt: str, names: Iterable[str]) -> str:

@@ -7,31 +7,44 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-T = TypeVar("T")
 Advance = Callable[[int], object]  # takes the number of units that have just been done
 
-# OpenNMT-py's, so that its reports and ours go to the same places.
-logger = logging.getLogger("onmt")
+logger = logging.getLogger("onmt_ext")
 
+_FORMAT = logging.Formatter("[%(asctime)s %(levelname)s] %(message)s")
 _SECONDS_BETWEEN_LINES = 10
 
 
-def start_logging(file: str = "", file_level: int | str = logging.NOTSET) -> None:
-    """In stock's format. Its own set-up imports torch, and writes in the locale's encoding."""
-    handlers: list[logging.Handler] = [logging.StreamHandler()]
-    if file:
-        Path(file).parent.mkdir(parents=True, exist_ok=True)
-        handlers.append(logging.FileHandler(file, encoding="utf-8"))
-        handlers[-1].setLevel(int(file_level))
-    for handler in handlers:
-        handler.setFormatter(logging.Formatter("[%(asctime)s %(levelname)s] %(message)s"))
-    logger.handlers = handlers
+def start_logging() -> None:
+    """For a command. As a library we leave it to our host where the log goes."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_FORMAT)
+    logger.handlers = [handler]
     logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def logging_to(path: str, level: str) -> Iterator[None]:
+    """Append the log to a file meanwhile, unless `path` is empty."""
+    if not path:
+        yield
+        return
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    handler, level_before = logging.FileHandler(path, encoding="utf-8"), logger.level
+    handler.setLevel(level)
+    handler.setFormatter(_FORMAT)
+    logger.addHandler(handler)
+    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    try:
+        yield
+    finally:
+        logger.setLevel(level_before)
+        logger.removeHandler(handler)
+        handler.close()
 
 
 def silence() -> None:
@@ -49,7 +62,7 @@ def terminal_bar(description: str, unit: str, total: int | None = None) -> Itera
     hidden = logger.disabled or not sys.stderr.isatty()
     new_bar = partial(tqdm, leave=False, dynamic_ncols=True, disable=hidden)
     bar = new_bar(desc=description, unit=f" {unit}", total=total)
-    with bar, nullcontext() if hidden else logging_redirect_tqdm([logger]):
+    with bar, logging_redirect_tqdm([logger]) if logger.handlers and not hidden else nullcontext():
         yield bar
 
 
@@ -64,7 +77,7 @@ def progress(
         yield _Lines(description, unit, total) if bar.disable else bar.update
 
 
-def with_progress(
+def with_progress[T](
     items: Iterable[T], description: str, unit: str, total: int | None = None
 ) -> Iterator[T]:
     with progress(description, unit, total) as advance:

@@ -1,4 +1,4 @@
-# Our best for some tens of thousands of pairs on a small machine. docs/best.md has the reasons.
+# Our best for some tens of thousands of pairs on a small machine. docs/train.md has the reasons.
 # For only an epoch or two of a larger corpus, turn the regularisers off:
 #   -consistency 0 -dropout 0 -token_dropout 0 -learning_rate 0.004 -weight_decay 0.1
 # Translate with -end_penalty 2.

@@ -31,7 +31,7 @@ word_vec_size: 512
 param_init_glorot_normal: true
 optim: adadelta
 learning_rate: 1.0
-learning_rate_decay: 1.0      # none; stock would halve the rate from step 50,000 on
+learning_rate_decay: 1.0      # none; the default would halve the rate from step 50,000 on
 max_grad_norm: 1              # as in Bahdanau et al.; the paper does not say
 batch_size: 128
 dropout: 0.0

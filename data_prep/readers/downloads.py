@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from data_prep.request import Request, plain_tag
-from onmt_ext.errors import UsageError, needing_package
+from onmt_ext.errors import UsageError, needing_extra
 from onmt_ext.text.corpus_folder import Row
 
 
 def read_mtdata(request: Request) -> Iterator[Row]:
-    with needing_package("mtdata"):
+    with needing_extra("mtdata"):
         import mtdata
 
     mtdata.log.getLogger().setLevel("WARNING")

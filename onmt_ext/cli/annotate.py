@@ -1,45 +1,55 @@
-"""Add radicals (溝￨水) or pinyin (银行￨yin2hang2) to text, as OpenNMT's inline features.
+"""Add radicals or pinyin to text, as OpenNMT's inline features.
 
 onmt_annotate --radicals -src train.ja -output train.radicals
 """
 
-from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
-from onmt_ext.cli import Arguments, Parser, command, text_encoding
-from onmt_ext.config import add_option, add_pinyin_options
+from onmt_ext.cli import Arguments, command
+from onmt_ext.cli.parser import Parser
+from onmt_ext.config.data import PinyinReadings, SegmenterName
+from onmt_ext.config.option import option
+from onmt_ext.errors import UsageError
 from onmt_ext.log import progress
-from onmt_ext.processes import map_in_processes
-from onmt_ext.text.lines import STANDARD_STREAM, can_reread, read_blocks
+from onmt_ext.processes.pool import map_in_processes
+from onmt_ext.text.lines import STANDARD_STREAM, can_reread, read_blocks, text_encoding
 from onmt_ext.text.output import is_watched, open_output, require_distinct
 from onmt_ext.text.radicals import token_radical
 from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.text.tokens import join_features
 
 
+@dataclass(frozen=True, kw_only=True)
+class Annotation(PinyinReadings):
+    """Options"""
+
+    radicals: bool = option(False, "Add each token's Kangxi radical.")
+    pinyin: bool = option(False, "Add each token's toned pinyin.")
+    segmenter: SegmenterName | None = option(
+        None, "How to cut the text: by default char with --radicals, and otherwise zh."
+    )
+    src: str = option(STANDARD_STREAM, "The text, or - for standard input.")
+    output: str = option(STANDARD_STREAM, "The annotated text, or - for standard output.")
+    encoding: str = option("utf-8", "The encoding of the input.", parse=text_encoding)
+
+    def check(self) -> None:
+        if not (self.radicals or self.pinyin or self.segmenter):
+            raise UsageError("give --radicals, --pinyin or --segmenter")
+        if (self.pinyin_in_context or self.pinyin_readings) and not self.pinyin:
+            raise UsageError("-pinyin_in_context and -pinyin_readings need --pinyin")
+
+
+def parser() -> Parser:
+    return Parser(__doc__, Annotation)
+
+
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = Parser("annotate", __doc__)
-    add_option(parser, "radicals", action="store_true", help="add each token's Kangxi radical")
-    add_option(parser, "pinyin", action="store_true", help="add each token's toned pinyin")
-    add_option(
-        parser,
-        "segmenter",
-        choices=list(SEGMENTERS),
-        help="how to cut the text (default: char with --radicals, else zh)",
-    )
-    add_pinyin_options(parser)
-    add_option(parser, "src", default=STANDARD_STREAM, help="default: standard input")
-    add_option(parser, "output", default=STANDARD_STREAM, help="default: standard output")
-    add_option(parser, "encoding", type=text_encoding, default="utf-8", help="of the input")
-    options = parser.parse_args(arguments)
-    if not (options.radicals or options.pinyin or options.segmenter):
-        parser.error("give --radicals, --pinyin or --segmenter")
-    if (options.pinyin_in_context or options.pinyin_readings) and not options.pinyin:
-        parser.error("-pinyin_in_context and -pinyin_readings need --pinyin")
+    options = Annotation.from_options(parser().parse(arguments))
     require_distinct(options.output, options.src, options.pinyin_readings)
-    annotate, read = _annotator(options), partial(read_blocks, options.src, options.encoding)
+    annotate, read = _Annotator(options), partial(read_blocks, options.src, options.encoding)
     # A faulty file leaves the output as it was. A pipe has no sizes, and is answered as it comes.
     sizes = list(map(len, read())) if can_reread(options.src) else []
     with (
@@ -51,17 +61,25 @@ def main(arguments: Arguments = None) -> None:
             advance(text.count("\n"))
 
 
-def _annotator(options: Namespace) -> Callable[[list[str]], str]:
-    segmenter = SEGMENTERS[options.segmenter or ("char" if options.radicals else "zh")]
-    labellers: list[Callable[[list[str]], list[str]]] = []
-    if options.radicals:
-        labellers.append(lambda tokens: list(map(token_radical, tokens)))
-    if options.pinyin:
-        from onmt_ext.text.pinyin import Converter  # slow to load
+class _Annotator:
+    def __init__(self, options: Annotation) -> None:
+        self._options = options
+        self._segmenter = SEGMENTERS[options.segmenter or ("char" if options.radicals else "zh")]
+        self._labellers: list[Callable[[list[str]], list[str]]] = []
+        if options.radicals:
+            self._labellers.append(lambda tokens: list(map(token_radical, tokens)))
+        if options.pinyin:
+            from onmt_ext.text.pinyin import Converter  # slow to load
 
-        converter = Converter(options.pinyin_in_context, options.pinyin_readings)
-        labellers.append(partial(converter, characters=segmenter.parts_chinese_words))
-    return lambda lines: "".join(
-        join_features(tokens, *(label(tokens) for label in labellers)) + "\n"
-        for tokens in map(segmenter.split, lines)
-    )
+            label = Converter(options.pinyin_in_context, options.pinyin_readings)
+            self._labellers.append(partial(label, characters=self._segmenter.parts_chinese_words))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads the dictionaries for itself."""
+        return _Annotator, (self._options,)
+
+    def __call__(self, lines: list[str]) -> str:
+        return "".join(
+            join_features(tokens, *(label(tokens) for label in self._labellers)) + "\n"
+            for tokens in map(self._segmenter.split, lines)
+        )

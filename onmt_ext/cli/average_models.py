@@ -3,20 +3,33 @@
 onmt_average_models -models a.pt b.pt -output mean.pt
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 
-from onmt_ext.checkpoint import Checkpoint, average
-from onmt_ext.cli import Arguments, Parser, command
+from onmt_ext.checkpoint import Checkpoint
+from onmt_ext.checkpoint.average import average
+from onmt_ext.cli import Arguments, command
+from onmt_ext.cli.parser import Parser
+from onmt_ext.compat.options import AVERAGE_MODELS
+from onmt_ext.config.option import REQUIRED, Config, option
 from onmt_ext.text.output import require_distinct, require_writable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Averaging(Config):
+    """Options"""
+
+    models: tuple[str, ...] = option(REQUIRED, "Checkpoints of one model.", flags=("-m",))
+    output: Path = option(REQUIRED, "The mean, which has no optimiser.", flags=("-o",))
+
+
+def parser() -> Parser:
+    return Parser(__doc__, Averaging, foreign=AVERAGE_MODELS)
 
 
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = Parser("average_models", __doc__)
-    parser.add_argument("-models", "--models", "-m", nargs="+", required=True)
-    parser.add_argument("-output", "--output", "-o", type=Path, required=True)
-    parser.add_argument("-fp32", "--fp32", "-f", action="store_true", help="the mean always is")
-    options = parser.parse_args(arguments)
-    require_distinct(options.output, *options.models)
-    require_writable(options.output)
-    average(map(Checkpoint.load, options.models)).save(options.output)
+    config = Averaging.from_options(parser().parse(arguments))
+    require_distinct(config.output, *config.models)
+    require_writable(config.output)
+    average(map(Checkpoint.load, config.models)).save(config.output)

@@ -4,24 +4,34 @@ onmt_evaluate -hyp out.zh -ref test.zh
 """
 
 import json
+from dataclasses import dataclass
 
-from onmt_ext.cli import Arguments, Parser, add_encoding, command
-from onmt_ext.config import add_option
+from onmt_ext.cli import Arguments, command
+from onmt_ext.cli.parser import Parser
+from onmt_ext.config.data import Encodings
+from onmt_ext.config.option import REQUIRED, option
 from onmt_ext.errors import UsageError
 from onmt_ext.evaluation.metrics import Score, evaluate
 from onmt_ext.text.lines import read_parallel
 
 
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Encodings):
+    """Options"""
+
+    hyp: str = option(REQUIRED, "Raw translations, or - for standard input.")
+    ref: tuple[str, ...] = option(REQUIRED, "One file for each reference.")
+    baseline: str | None = option(None, "Other translations, to test the difference from.")
+    json: bool = option(False, "Print JSON in place of a table.")
+
+
+def parser() -> Parser:
+    return Parser(__doc__, Evaluation)
+
+
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = Parser("evaluate", __doc__)
-    add_option(parser, "hyp", required=True, help="raw translations, or - for standard input")
-    add_option(parser, "ref", required=True, nargs="+", help="one file for each reference")
-    add_option(parser, "baseline", help="other translations, to test the difference from")
-    add_option(parser, "json", action="store_true", help="print JSON in place of a table")
-    add_encoding(parser, "the translations and the references")
-    options = parser.parse_args(arguments)
-
+    options = Evaluation.from_options(parser().parse(arguments))
     ours = [(path, options.encoding[0]) for path in (options.hyp, options.baseline) if path]
     texts = read_parallel([*ours, *((path, options.encoding[-1]) for path in options.ref)])
     if not texts[0]:

@@ -3,18 +3,30 @@
 onmt_recipes recipes
 """
 
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from onmt_ext.cli import Arguments, Parser, command
+from onmt_ext.cli import Arguments, command
+from onmt_ext.cli.parser import Parser
+from onmt_ext.config.option import Config, option
 from onmt_ext.errors import UsageError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination(Config):
+    """Options"""
+
+    folder: Path = option(Path("recipes"), "Where to copy them. No file there is replaced.")
+
+
+def parser() -> Parser:
+    return Parser(__doc__, Destination, positional="folder")
 
 
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = Parser("recipes", __doc__)
-    parser.add_argument("folder", type=Path, nargs="?", default="recipes", help="default: recipes")
-    folder = parser.parse_args(arguments).folder
+    folder = Destination.from_options(parser().parse(arguments)).folder
     package = Path(str(files("onmt_ext.recipes")))
     contents = {
         folder / path.relative_to(package): path.read_bytes()

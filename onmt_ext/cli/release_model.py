@@ -1,29 +1,36 @@
-"""Drop what only training needs.
+"""Drop from a checkpoint what only training needs.
 
 onmt_release_model -model model_best.pt -output small.pt
 """
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from onmt_ext.checkpoint import Checkpoint
-from onmt_ext.cli import Arguments, Parser, command
-from onmt_ext.config import add_option
-from onmt_ext.errors import unsupported
+from onmt_ext.cli import Arguments, command
+from onmt_ext.cli.parser import Parser
+from onmt_ext.compat.options import RELEASE_MODEL
+from onmt_ext.config.option import REQUIRED, Config, option
 from onmt_ext.text.output import require_distinct, require_writable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release(Config):
+    """Options"""
+
+    model: str = option(REQUIRED, "A checkpoint.", flags=("-m",))
+    output: Path = option(REQUIRED, "The smaller file, which cannot resume.", flags=("-o",))
+    format: Literal["pytorch"] = option("pytorch", "The format of that file.")
+
+
+def parser() -> Parser:
+    return Parser(__doc__, Release, foreign=RELEASE_MODEL)
 
 
 @command
 def main(arguments: Arguments = None) -> None:
-    parser = Parser("release_model", __doc__)
-    parser.add_argument("-model", "--model", "-m", required=True)
-    parser.add_argument("-output", "--output", "-o", type=Path, required=True)
-    add_option(parser, "format", default="pytorch", help="only pytorch")
-    parser.add_argument("-quantization", "--quantization", "-q", help="not supported")
-    options = parser.parse_args(arguments)
-    if options.format != "pytorch":
-        raise unsupported(f"format {options.format}", "release_model")
-    if options.quantization:
-        raise unsupported("quantization", "release_model")
-    require_distinct(options.output, options.model)
-    require_writable(options.output)
-    Checkpoint.load(options.model).for_release().save(options.output)
+    config = Release.from_options(parser().parse(arguments))
+    require_distinct(config.output, config.model)
+    require_writable(config.output)
+    Checkpoint.load(config.model).for_release().save(config.output)

@@ -1,14 +1,12 @@
-"""What `onmt_translate` logs of each line and of the whole, in stock's words."""
+"""What `onmt_translate` logs of each line and of the whole, in OpenNMT-py's words."""
 
 import math
 import time
 from dataclasses import dataclass, field
 
-from onmt.utils.misc import report_matrix
-
+from onmt_ext.inference.translation import Translation
 from onmt_ext.log import logger
-from onmt_ext.search import Translation
-from onmt_ext.vocab import EOS
+from onmt_ext.text.tokens import EOS
 
 
 @dataclass
@@ -53,6 +51,8 @@ class TranslationLog:
     def _log_attention(self, translation: Translation) -> None:
         for piece in translation.pieces or [translation]:
             if piece.attention is not None:
-                rows = piece.attention.tolist()
-                matrix = report_matrix(piece.source_tokens, [*piece.tokens, EOS], rows)
+                table = [["", *piece.source_tokens]]
+                for token, row in zip([*piece.tokens, EOS], piece.attention.tolist(), strict=False):
+                    table.append([token, *(f"{weight:.7f}" for weight in row)])
+                matrix = "\n".join(" ".join(f"{cell:>10.10}" for cell in row) for row in table)
                 logger.info(f"Attention of line {self.lines}:\n{matrix}")

@@ -7,13 +7,14 @@ import math
 from ast import literal_eval
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
 from numbers import Integral, Real
 from os import PathLike, fspath
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, Self, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, Self, Union, cast, get_args, get_origin, get_type_hints
 
 from onmt_ext.errors import UsageError
 
@@ -172,16 +173,31 @@ class Config:
 
     @classmethod
     def options(cls) -> Mapping[str, Option]:
-        return _declared(cls)
+        return _declared(cast(Any, cls))
 
     @classmethod
     def from_options(cls, options: Options) -> Self:
         """It takes its own, and what is missing or None keeps its default."""
         given = {k: options[k] for k in cls.options() if options.get(k) is not None}
         for name, declared in cls.options().items():
-            if declared.default is REQUIRED and name not in given:
+            if declared.default is REQUIRED and given.get(name, ()) in ((), []):
                 raise UsageError(f"{name} is required")
         return cls(**given)
+
+    @classmethod
+    def value(cls, name: str, options: Options) -> Any:
+        """What one option would be, whether or not the others go together."""
+        declared = cls.options()[name]
+        return declared.default if options.get(name) is None else declared.checked(options[name])
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with these values, bar any that is None. Only they need checking again."""
+        other = copy(self)
+        for name, value in changes.items():
+            if value is not None:
+                object.__setattr__(other, name, self.options()[name].checked(value))
+        other.check()
+        return other
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.options()}
@@ -203,7 +219,8 @@ def _declared(config: Any) -> dict[str, Option]:
             kind = types[entry.name]
             if optional := get_origin(kind) in (Union, UnionType):
                 (kind,) = set(get_args(kind)) - {NoneType}
-            default = entry.default if entry.default_factory is MISSING else entry.default_factory()
+            factory: Any = entry.default_factory
+            default = entry.default if factory is MISSING else factory()
             rules = entry.metadata["rules"]
             declared[entry.name] = Option(entry.name, kind, default, rules, optional)
     return declared

@@ -13,7 +13,7 @@ from sacrebleu.tokenizers.tokenizer_base import BaseTokenizer
 
 from onmt_ext.errors import UsageError
 from onmt_ext.log import Advance, progress
-from onmt_ext.processes import map_in_processes
+from onmt_ext.processes.pool import map_in_processes
 from onmt_ext.text.segment import chinese_words
 
 _LINES_AT_ONCE = 128
@@ -47,7 +47,7 @@ METRICS: dict[str, Callable[[], Metric]] = {
     "char_bleu": partial(BLEU, lowercase=True, tokenize="char", force=True),
     "zh_bleu": partial(BLEU, tokenize="zh", force=True),
     "chrf": CHRF,
-    "ter": partial(TER, normalized=True, asian_support=True),  # for stock's `valid_metrics`
+    "ter": partial(TER, normalized=True, asian_support=True),  # for OpenNMT-py's `valid_metrics`
 }
 USUAL_METRICS = ("word_bleu", "char_bleu", "zh_bleu", "chrf")
 
@@ -83,12 +83,12 @@ def _score(
 ) -> Score:
     """As `corpus_score`, which takes one core and holds the n-grams of all references at once."""
 
-    def count(start: int) -> list[Any]:
-        part = slice(start, start + _LINES_AT_ONCE)
-        return metric._extract_corpus_statistics(hypotheses[part], [r[part] for r in references])
+    def count(texts: list[Sequence[str]]) -> list[Any]:
+        return metric._extract_corpus_statistics(texts[0], texts[1:])
 
     starts, counts = range(0, len(hypotheses), _LINES_AT_ONCE), []
-    for part in map_in_processes(count, iter(starts), len(starts), cores):
+    parts = ([t[at : at + _LINES_AT_ONCE] for t in (hypotheses, *references)] for at in starts)
+    for part in map_in_processes(count, parts, len(starts), cores):
         counts += part
         advance(len(part))
     return Score(float(metric._aggregate_and_compute(counts).score), str(metric.get_signature()))

@@ -9,16 +9,14 @@ from onmt_ext.errors import UsageError
 from onmt_ext.experiments.plan import Plan
 from onmt_ext.experiments.plots import is_sweep, plot_alpha, plot_learning
 from onmt_ext.experiments.results import collect
-from onmt_ext.experiments.runs import Run, Setting, TrainCommand, require_same_corpus
+from onmt_ext.experiments.runs import Run, Setting, require_same_corpus
 from onmt_ext.experiments.table import markdown
 from onmt_ext.log import logger
 from onmt_ext.text.corpus_folder import DEV, TRAIN
 from onmt_ext.text.output import write_lines
 
 
-def run_experiment(
-    name: str, plan: Plan, setting: Setting, seeds: Sequence[int], train: TrainCommand
-) -> Path:
+def run_experiment(name: str, plan: Plan, setting: Setting, seeds: Sequence[int]) -> Path:
     """Returns the table's file. The JSON and the plots are beside it."""
     corpus, present = setting.corpus, setting.corpus.splits()
     splits = plan.splits or [split for split in present if split not in (TRAIN, DEV)] or ["test"]
@@ -35,7 +33,7 @@ def run_experiment(
     for number, run in enumerate(models.values(), 1):
         if not run.is_trained():
             logger.info(f"Model {number} of {len(models)}: {run.folder}")
-            run.train(train)
+            run.train()
 
     logger.info(f"Translating and scoring {', '.join(splits)}")
     results = collect(plan, runs, splits)

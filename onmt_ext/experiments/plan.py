@@ -4,17 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import yaml
 
+from onmt_ext.config.files import read_yaml
+from onmt_ext.config.option import Options, options_of
+from onmt_ext.config.translation import SearchConfig, TranslatorConfig
 from onmt_ext.errors import UsageError
 from onmt_ext.evaluation.metrics import METRICS
-from onmt_ext.search import SearchConfig, TranslatorConfig
-from onmt_ext.text.lines import read_lines
 
-Options = Mapping[str, Any]
 Figures = Mapping[str, Mapping[str, float]]  # by split, then by metric
 
 _WIDTH = re.compile(r".*(hidden|hid|vec)_size|transformer_ff")
@@ -87,7 +86,7 @@ class Plan:
         names = [system.name for system in self.systems]
         if len(set(names)) < max(1, len(names)):
             raise UsageError("an experiment needs systems, each with a name of its own")
-        searching = SearchConfig.option_names() | TranslatorConfig.option_names()
+        searching = options_of(SearchConfig, TranslatorConfig).keys()
         for system in self.systems:
             if system.against not in (None, *names):
                 raise UsageError(f"{system.name} is against {system.against}, which is no system")
@@ -104,16 +103,6 @@ class Plan:
             if controls or not system.control
         ]
         return replace(self, sources=[source], systems=systems)
-
-
-def read_yaml(path: str | Path) -> dict[str, Any]:
-    try:
-        entry = yaml.safe_load("\n".join(read_lines(path)))
-    except yaml.YAMLError as error:
-        raise UsageError(f"{path}: {error}") from None
-    if not isinstance(entry, dict):
-        raise UsageError(f"{path} must hold keys and their values")
-    return entry
 
 
 def _suffix(options: Options) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from statistics import mean, stdev
 from typing import Self
 
+from onmt_ext.config.option import Options
 from onmt_ext.evaluation.metrics import evaluate
-from onmt_ext.experiments.plan import Figures, Options, Plan, System
+from onmt_ext.experiments.plan import Figures, Plan, System
 from onmt_ext.experiments.runs import Run
 
 MEAN = "mean"  # stands for a split, if there are several

@@ -1,26 +1,28 @@
 """One model with one seed, in its own folder. Whatever is already there is not done again."""
 
 import hashlib
-from argparse import Namespace
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import yaml
 
 from onmt_ext.checkpoint import Checkpoint
+from onmt_ext.config.files import read_options, read_yaml
+from onmt_ext.config.option import Options
+from onmt_ext.config.training import LoopConfig
 from onmt_ext.errors import UsageError
-from onmt_ext.experiments.plan import Options, Reduction, System, read_yaml
+from onmt_ext.experiments.plan import Reduction, System
+from onmt_ext.inference.translator import Translator
 from onmt_ext.log import progress
-from onmt_ext.search import SearchConfig, Translator, TranslatorConfig
 from onmt_ext.text.corpus_folder import DEV, TRAIN, CorpusFolder
 from onmt_ext.text.lines import read_lines
 from onmt_ext.text.output import write_lines
-from onmt_ext.training.loop import Progress
+from onmt_ext.training.api import train_as_command
+from onmt_ext.training.job import Job
+from onmt_ext.training.progress import Progress
 from onmt_ext.training.saver import Saver
-
-TrainCommand = Callable[[Sequence[str]], None]
 
 # These may change while a run is under way.
 _PLACES = {"data", "save_model", "log_file", "gpu_ranks", "world_size", "fast_gpu"}
@@ -53,7 +55,7 @@ class Run:
             for source, target, *_ in [setting.corpus.files(split)]
         }
         options = {
-            **setting.reduction.applied_to(read_yaml(system.recipe), own),
+            **setting.reduction.applied_to(read_options(system.recipe), own),
             **{"keep_checkpoint": 1} | ({"gpu_ranks": [setting.gpu]} if setting.gpu >= 0 else {}),
             **setting.options,
             **{"data": data, "seed": seed, "save_model": str(folder / "model")},
@@ -77,19 +79,19 @@ class Run:
         if (latest := self._saver.latest()) is None:
             return False
         checkpoint = Checkpoint.load(latest)
-        options = Namespace(**vars(checkpoint.options) | {**self.options})
+        limit = partial(LoopConfig.value, options={**checkpoint.options, **self.options})
         reached = Progress(**checkpoint.progress or {})
         return (
-            0 < options.train_steps <= checkpoint.step
-            or 0 < getattr(options, "train_epochs", 0) <= reached.epoch
-            or 0 < options.early_stopping <= reached.stalls
-            or (options.single_pass and reached.epoch > 0)
+            0 < limit("train_steps") <= checkpoint.step
+            or 0 < limit("train_epochs") <= reached.epoch
+            or 0 < limit("early_stopping") <= reached.stalls
+            or (limit("single_pass") and reached.epoch > 0)
         )
 
-    def train(self, command: TrainCommand) -> None:
+    def train(self) -> None:
         write_lines(self._config, [yaml.safe_dump(dict(self.options), sort_keys=False)])
-        latest = self._saver.latest()
-        command(["-config", str(self._config), *(["-train_from", str(latest)] if latest else [])])
+        resuming = {"train_from": latest} if (latest := self._saver.latest()) else {}
+        train_as_command(Job.of({**self.options, **resuming}))
 
     def progress(self) -> Progress:
         """At the end of training."""
@@ -101,12 +103,11 @@ class Run:
     def translations(self, split: str, system: System) -> list[str]:
         path = self.folder / f"{split}{system.search_name}.zh"
         if not path.exists():
-            search = Namespace(**system.search)
-            config = replace(TranslatorConfig.from_options(search), gpu=self.setting.gpu)
-            translator = Translator(self.best(), config, SearchConfig.from_options(search))
+            options = {**system.search, "gpu": self.setting.gpu}
+            translator = Translator.load(self._saver.best_path, **options)
             sources = list(read_lines(self.setting.corpus.files(split)[0]))
             with progress(f"Translating {split}", "lines", len(sources)) as advance:
-                n_bests = translator.translate(sources, advance=advance)
+                n_bests = translator.stream(sources, advance=advance)
                 write_lines(path, (best.text for best, *_ in n_bests))
         return list(read_lines(path))
 

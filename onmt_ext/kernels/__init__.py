@@ -1,7 +1,8 @@
-"""The arithmetic that models are written in, and the only place that knows devices and versions.
+"""The arithmetic that models are written in, and the only place that knows devices.
 
-Outside a `Plan`, every function here is plain PyTorch with plain autograd. Inside
-`with plan.active():` the same calls use packed weights, its precision and deferred gradients.
+By itself, every function here is plain PyTorch with plain autograd. Inside
+`with PackedWeights(dtype).active():` the same calls use packed weights, that precision and
+deferred gradients.
 """
 
 from onmt_ext.kernels.activation import tanh
@@ -10,8 +11,8 @@ from onmt_ext.kernels.cells import cell_update
 from onmt_ext.kernels.dropout import dropout
 from onmt_ext.kernels.linear import joined, linear, split_columns, transposed
 from onmt_ext.kernels.loss import IGNORED, Losses, Objective, generator_loss
-from onmt_ext.kernels.plan import Plan, once
-from onmt_ext.kernels.products import cast
+from onmt_ext.kernels.matmul import cast
+from onmt_ext.kernels.packing import PackedWeights, once
 from onmt_ext.kernels.recurrent import run_rnn
 from onmt_ext.kernels.topk import top_k
 
@@ -19,7 +20,7 @@ __all__ = [
     "IGNORED",
     "Losses",
     "Objective",
-    "Plan",
+    "PackedWeights",
     "additive_scores",
     "cast",
     "cell_update",

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from onmt_ext.kernels.deferred import SharedOperation, defer, drain
-from onmt_ext.kernels.plan import active_plan, once
-from onmt_ext.kernels.products import cast
+from onmt_ext.kernels.matmul import cast
+from onmt_ext.kernels.packing import active_packing, once
 from onmt_ext.kernels.runtime import cache_blocks
 
 
@@ -20,8 +20,8 @@ def for_padded_sums(memory: Tensor) -> Tensor:
 
     Rounding to int8 would turn a difference in fp32's last bit into another translation.
     """
-    plan = active_plan()
-    return memory.double() if plan is not None and plan.dtype == torch.int8 else memory
+    packed = active_packing()
+    return memory.double() if packed is not None and packed.dtype == torch.int8 else memory
 
 
 def dot_scores(queries: Tensor, keys: Tensor) -> Tensor:
@@ -40,7 +40,7 @@ def weighted_sum(weights: Tensor, values: Tensor) -> Tensor:
 
 def additive_scores(queries: Tensor, keys: Tensor, v: Tensor) -> Tensor:
     """`v · tanh(query + key)` for every pair. Shapes as in `dot_scores`; `v` is (1, size)."""
-    if active_plan() is None:
+    if active_packing() is None:
         return torch.tanh(queries.unsqueeze(2) + keys.unsqueeze(1)) @ v[0]
     if not _deferring():
         return _AdditiveScores(keys, v).forward(queries)[0]
@@ -48,7 +48,7 @@ def additive_scores(queries: Tensor, keys: Tensor, v: Tensor) -> Tensor:
 
 
 def _deferring() -> bool:
-    return active_plan() is not None and torch.is_grad_enabled()
+    return active_packing() is not None and torch.is_grad_enabled()
 
 
 class _MemoryProduct(SharedOperation):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from onmt_ext.kernels.activation import tanh, tanh_from_sigmoid
-from onmt_ext.kernels.plan import active_plan
+from onmt_ext.kernels.packing import active_packing
 
 CellState = tuple[Tensor, ...]  # (hidden, cell) for an LSTM, (hidden,) for a GRU
 
@@ -19,7 +19,7 @@ def cell_update(input_gates: Tensor, hidden_gates: Tensor, kept: Tensor) -> Cell
         hidden_switches, hidden_new = torch.split(hidden_gates, [2 * size, size], -1)
         reset, keep_old = (input_switches + hidden_switches).sigmoid().chunk(2, -1)
         return (torch.lerp(tanh(torch.addcmul(input_new, reset, hidden_new)), kept, keep_old),)
-    if active_plan() is None:
+    if active_packing() is None:
         keep_new, keep_old, new, show = (input_gates + hidden_gates).chunk(4, -1)
         cell = keep_old.sigmoid() * kept + keep_new.sigmoid() * new.tanh()
         return show.sigmoid() * cell.tanh(), cell

@@ -2,12 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _MAX_WORKERS = 8  # more would queue for the interpreter
 _JOBS_TO_BALANCE = 3  # for each worker, or one would idle while another ends a long job
@@ -18,7 +14,9 @@ def gains_by_threads(device: torch.device) -> bool:
     return device.type == "cpu"
 
 
-def map_on_cores(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+def map_on_cores[Job, Result](
+    work: Callable[[Job], Result], jobs: Sequence[Job]
+) -> Iterator[Result]:
     """As `map`. Cores that share one job all wait for its Python and its small operations."""
     cores = torch.get_num_threads()
     most = min(cores, _MAX_WORKERS, len(jobs) // _JOBS_TO_BALANCE)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from onmt_ext.kernels.plan import active_plan
+from onmt_ext.kernels.packing import active_packing
 
 _LEVELS = 1 << 16
 
@@ -14,7 +14,7 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     if not training or rate == 0:
         return x
     dropped_levels = round(rate * _LEVELS)
-    if active_plan() is None or not x.is_cpu or dropped_levels == _LEVELS:
+    if active_packing() is None or not x.is_cpu or dropped_levels == _LEVELS:
         return F.dropout(x, rate)
     draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(1 << 63), None)
     levels = draws.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)

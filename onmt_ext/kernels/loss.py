@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from onmt_ext.kernels.linear import weight_product
-from onmt_ext.kernels.plan import active_plan
+from onmt_ext.kernels.linear import weight_matmul
+from onmt_ext.kernels.packing import active_packing
 from onmt_ext.kernels.runtime import cache_blocks
 
 IGNORED = -1  # a gold id that counts for nothing
@@ -41,10 +41,10 @@ def generator_loss(
     revise: Callable[[Tensor], Tensor] = lambda logits: logits,
 ) -> Losses:
     """Score decoder outputs (tokens, size) against gold ids (tokens,)."""
-    if (plan := active_plan()) is None:
+    if (packed := active_packing()) is None:
         sums = _plain_sums(revise(generator(outputs)), gold, objective)
     else:
-        logits = weight_product(generator.weight, generator.bias, plan.dtype, widen=False)(outputs)
+        logits = weight_matmul(generator.weight, generator.bias, packed.dtype, widen=False)(outputs)
         sums = _CrossEntropy.apply(revise(logits), gold, objective, outputs.dtype)
     return Losses(*(total / objective.passes for total in sums))
 

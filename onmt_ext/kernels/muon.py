@@ -1,6 +1,6 @@
 """Keller Jordan's Muon: momentum, with each matrix's update made nearly orthogonal.
 
-torch has it only from 2.9, and takes one matrix at a time, which is slow for small ones.
+torch's own takes one matrix at a time, which is slow for small ones.
 """
 
 from collections import defaultdict

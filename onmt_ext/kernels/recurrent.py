@@ -9,12 +9,12 @@ from torch.nn.utils.rnn import PackedSequence
 from onmt_ext.kernels.cells import CellState, cell_update
 from onmt_ext.kernels.dropout import dropout
 from onmt_ext.kernels.linear import linear
-from onmt_ext.kernels.plan import active_plan
+from onmt_ext.kernels.packing import active_packing
 
 
 def run_rnn(rnn: nn.LSTM | nn.GRU, inputs: PackedSequence) -> tuple[Tensor, CellState]:
     """As `rnn(inputs)`: packed outputs, and final states (layers * directions, batch, size)."""
-    if active_plan() is None or inputs.data.is_cuda:  # cuDNN is already fused
+    if active_packing() is None or inputs.data.is_cuda:  # cuDNN is already fused
         outputs, final = rnn(inputs)
         return outputs.data, final if isinstance(final, tuple) else (final,)
 

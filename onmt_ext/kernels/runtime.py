@@ -1,4 +1,4 @@
-"""What this machine and this torch can do."""
+"""What this machine can do."""
 
 import ctypes
 import platform
@@ -9,9 +9,6 @@ import torch
 from torch import Tensor
 
 from onmt_ext.errors import UsageError
-
-# The private operators that we call were checked on this release. Older ones take plain paths.
-CURRENT_TORCH = torch.__version__ >= "2.13"
 
 _CPU_BLOCK = 1 << 18  # elements: 1 MB of fp32, which stays in a core's cache
 _GPU_BLOCK = 1 << 26
@@ -67,7 +64,7 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def has_fbgemm() -> bool:
-    """Whether this has the library for 8-bit products, which needs x86 with AVX2."""
+    """Whether this has the library for 8-bit multiplication, which needs x86 with AVX2."""
     engines = torch.backends.quantized
     is_chosen = engines.engine in ("x86", "fbgemm") and "fbgemm" in engines.supported_engines
     return is_chosen and hasattr(torch, "_make_per_channel_quantized_tensor")
@@ -86,7 +83,7 @@ def onednn_rows(weight: Tensor) -> int:
 
 
 def takes_round_counts(operand: Tensor) -> bool:
-    """Whether all its products go to oneDNN, so that rows are best padded as they are cast."""
+    """Whether oneDNN always multiplies it, so that rows are best padded as they are cast."""
     return onednn_rows(operand) == _ANY_ROWS
 
 
@@ -114,8 +111,7 @@ def cache_blocks(rows: int, row_size: int, device: torch.device) -> Iterator[sli
 
 @cache
 def _onednn_instructions() -> str:
-    usable = CURRENT_TORCH and torch.backends.mkldnn.is_available()
-    return torch.backends.cpu.get_cpu_capability() if usable else ""
+    return torch.backends.cpu.get_cpu_capability() if torch.backends.mkldnn.is_available() else ""
 
 
 @cache

@@ -7,17 +7,17 @@ from torch import Tensor
 from torch.optim import SGD, Adadelta, Adam, Optimizer
 from torch.optim.adadelta import adadelta
 
-from onmt_ext.kernels.runtime import CURRENT_TORCH, cache_blocks
+from onmt_ext.kernels.runtime import cache_blocks
 
 
 def fuse_updates(optimizer: Optimizer) -> Optimizer:
     """An optimiser with the same state and the same results."""
     weights = optimizer.param_groups[0]["params"]
-    if CURRENT_TORCH and isinstance(optimizer, Adadelta) and weights[0].is_cpu:
+    if isinstance(optimizer, Adadelta) and weights[0].is_cpu:
         blockwise = _BlockwiseAdadelta(weights)
         blockwise.load_state_dict(optimizer.state_dict())
         return blockwise
-    fused = CURRENT_TORCH and isinstance(optimizer, Adam | SGD)
+    fused = isinstance(optimizer, Adam | SGD)
     for group in optimizer.param_groups:
         if "fused" in group:
             group["fused"] = fused or None
@@ -28,9 +28,10 @@ def fuse_updates(optimizer: Optimizer) -> Optimizer:
     return optimizer
 
 
-def condition_step(optimizer: Any, grads: list[Tensor], divisor: Tensor, go: Tensor) -> None:
+def condition_step(optimizers: list[Any], grads: list[Tensor], divisor: Tensor, go: Tensor) -> None:
     """Have the next step divide the gradients, and move no weight unless `go`. It never waits."""
-    if optimizer.param_groups[0].get("fused"):
+    optimizer, *others = optimizers
+    if optimizer.param_groups[0].get("fused") and not others:
         optimizer.grad_scale, optimizer.found_inf = divisor.float(), (~go).float()
     elif not go.is_cpu:  # the optimiser's running means see a gradient of zero
         for grad in grads:
@@ -38,7 +39,8 @@ def condition_step(optimizer: Any, grads: list[Tensor], divisor: Tensor, go: Ten
     elif go:
         torch._foreach_div_(grads, divisor)
     else:
-        optimizer.zero_grad()
+        for optimizer in optimizers:
+            optimizer.zero_grad()
 
 
 class _BlockwiseAdadelta(Adadelta):

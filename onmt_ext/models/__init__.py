@@ -1,1 +1,1 @@
-"""The encoder, the decoders and the phonetic branch. Weights have stock OpenNMT-py's names."""
+"""The encoders, the decoders and the phonetic branch, each layer written once over `kernels`."""

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import torch
-from onmt.modules import Embeddings
 from torch import Tensor, nn
 
 from onmt_ext import kernels
 from onmt_ext.models.dropout import Dropout
+from onmt_ext.models.embeddings import Embeddings
 from onmt_ext.models.encoder import Encoded
 
 State = tuple[Tensor, ...]  # each (batch, beam, ...); the beam is 1 in training
@@ -46,13 +46,13 @@ class Decoder(nn.Module, ABC):
         """The state before the first token, with a beam of 1, and the memory."""
 
     @abstractmethod
-    def read(self, ids: Tensor) -> Tensor:
+    def embed(self, ids: Tensor) -> Tensor:
         """All the work that depends on a token alone: (batch, any) to (batch, any, width).
 
         Training does it for every position at once, and search can keep it as a table.
         """
 
-    def recall(self, state: State) -> State:
+    def project_recurrent(self, state: State) -> State:
         """All the work that depends on the state alone.
 
         Search does it once for a hypothesis, however many of its continuations survive.
@@ -60,18 +60,18 @@ class Decoder(nn.Module, ABC):
         return state
 
     @abstractmethod
-    def step(self, token: Tensor, recalled: State, memory: Memory) -> Step:
-        """Advance by one token, from what `read` made of it and `recall` made of the state."""
+    def step(self, token: Tensor, projected: State, memory: Memory) -> Step:
+        """Advance by one token, from the results of `embed` and `project_recurrent`."""
 
     def forward(self, history: Tensor, encoded: Encoded) -> Tensor:
         """Scan the step over gold ids (batch, target), to outputs (batch, target, output_size)."""
         state, memory = self.start(encoded)
         outputs = []
         # Time first, so that each step is contiguous.
-        for token in self.read(history.t()).unsqueeze(2).unbind():
-            output, _, state = self.step(token, self.recall(state), memory)
+        for token in self.embed(history.t()).unsqueeze(2).unbind():
+            output, _, state = self.step(token, self.project_recurrent(state), memory)
             outputs.append(output)
         return torch.cat(outputs, 1)
 
-    def embed(self, ids: Tensor) -> Tensor:
+    def look_up(self, ids: Tensor) -> Tensor:
         return self.drop(self.embeddings(ids.unsqueeze(2)))

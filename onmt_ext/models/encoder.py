@@ -1,18 +1,17 @@
-"""What an encoder gives, and OpenNMT-py's recurrent encoder, run through `kernels`."""
+"""What an encoder gives, and the recurrent encoder."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
-from onmt.encoders import RNNEncoder
-from onmt.modules import Embeddings
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from onmt_ext import kernels
+from onmt_ext.config.model import ModelConfig
 from onmt_ext.kernels.runtime import to_device
-from onmt_ext.models.config import ModelConfig
 from onmt_ext.models.dropout import Dropout
+from onmt_ext.models.embeddings import Embeddings
 from onmt_ext.models.layout import Layout
 from onmt_ext.models.linear import Linear
 
@@ -32,18 +31,16 @@ class Encoded(NamedTuple):
 Encoder = Callable[[Tensor, Tensor], Encoded]
 
 
-class RecurrentEncoder(RNNEncoder):
+class RecurrentEncoder(nn.Module):
     def __init__(self, config: ModelConfig, embeddings: Embeddings) -> None:
-        super().__init__(
-            config.rnn_type,
-            bidirectional=config.encoder_type == "brnn",
-            num_layers=config.enc_layers,
-            hidden_size=config.enc_hid_size,
-            embeddings=embeddings,
-            use_bridge=config.bridge,
-        )
-        for index, layer in enumerate(self.bridge if config.bridge else ()):
-            self.bridge[index] = Linear(layer.in_features, layer.out_features)
+        super().__init__()
+        both_ways, is_lstm = config.encoder_type == "brnn", config.rnn_type == "LSTM"
+        size, layers = config.enc_hid_size // (1 + both_ways), config.enc_layers
+        self.embeddings = embeddings
+        kind = nn.LSTM if is_lstm else nn.GRU
+        self.rnn: nn.LSTM | nn.GRU = kind(embeddings.size, size, layers, bidirectional=both_ways)
+        bridges = (1 + is_lstm) * config.bridge  # one for each part of the state
+        self.bridge = nn.ModuleList(Linear(size * layers, size * layers) for _ in range(bridges))
         self.drop = Dropout()
 
     def forward(self, source: Tensor, lengths: Tensor) -> Encoded:
@@ -57,8 +54,15 @@ class RecurrentEncoder(RNNEncoder):
         embedded = self.drop(self.embeddings(layout.unpad(source)[None]).squeeze(0))
         packed = PackedSequence(embedded, packed.batch_sizes, *orders)
         outputs, final = kernels.run_rnn(self.rnn, packed)
-        if self.use_bridge:
-            final = self._bridge(final)
+        if self.bridge:
+            final = tuple(map(_bridged, self.bridge, final))
         if self.rnn.bidirectional:
             final = tuple(torch.cat([part[0::2], part[1::2]], 2) for part in final)
         return Encoded(layout.pad(outputs), layout.mask(outputs), final, layout)
+
+
+def _bridged(layer: nn.Module, states: Tensor) -> Tensor:
+    """`states` is (layers * directions, batch, size). As in OpenNMT-py, a row takes `layers`."""
+    by_sentence = states.transpose(0, 1)
+    rows = by_sentence.reshape(-1, cast(Linear, layer).in_features)
+    return layer(rows).relu().view(by_sentence.shape).transpose(0, 1)

@@ -1,4 +1,4 @@
-"""A linear layer whose product goes through `kernels`."""
+"""A linear layer that multiplies through `kernels`."""
 
 from torch import Tensor, nn
 

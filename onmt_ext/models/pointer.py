@@ -12,8 +12,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from onmt_ext import kernels
+from onmt_ext.data.vocab import Vocabularies
 from onmt_ext.models.encoder import Encoded
-from onmt_ext.vocab import PAD, Vocabularies
+from onmt_ext.text.tokens import PAD
 
 _NEVER = -1e4  # a score; -inf would be NaN in a sentence with nothing to copy
 _TINY = 1e-30

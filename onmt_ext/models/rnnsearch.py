@@ -7,20 +7,20 @@ t_i  = maxout(O [y_(i-1); s_i; c_i])
 """
 
 import torch
-from onmt.modules import Embeddings
 from torch import Tensor, nn
 
 from onmt_ext import kernels
+from onmt_ext.config.model import ModelConfig
 from onmt_ext.kernels import linear
-from onmt_ext.models.config import ModelConfig
 from onmt_ext.models.decoder import Decoder, Memory, State, Step
+from onmt_ext.models.embeddings import Embeddings
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.linear import Linear
 
 
 class RNNSearchDecoder(Decoder):
     def __init__(self, config: ModelConfig, embeddings: Embeddings) -> None:
-        size, context, width = config.dec_hid_size, config.enc_hid_size, embeddings.embedding_size
+        size, context, width = config.dec_hid_size, config.enc_hid_size, embeddings.size
         super().__init__(embeddings, width)
         self.initial = Linear(context // 2 if config.encoder_type == "brnn" else context, size)
         self.query = Linear(size, size)  # W
@@ -39,18 +39,18 @@ class RNNSearchDecoder(Decoder):
         memory = Memory(keys, kernels.for_padded_sums(values), encoded.padding)
         return (kernels.tanh(self.initial(summary)),), memory
 
-    def read(self, ids: Tensor) -> Tensor:
+    def embed(self, ids: Tensor) -> Tensor:
         """The token's share of the gates and of the deep output, side by side."""
         weight = kernels.joined(self._gate_columns()[0], self._output_columns()[0], dim=0)
         bias = kernels.joined(self.cell.bias_ih, self.deep_output.bias, dim=0)
-        return linear(self.embed(ids), weight, bias)
+        return linear(self.look_up(ids), weight, bias)
 
-    def recall(self, state: State) -> State:
+    def project_recurrent(self, state: State) -> State:
         (hidden,) = state
         return self.query(hidden), linear(hidden, self.cell.weight_hh, self.cell.bias_hh), hidden
 
-    def step(self, token: Tensor, recalled: State, memory: Memory) -> Step:
-        queries, hidden_gates, hidden = recalled
+    def step(self, token: Tensor, projected: State, memory: Memory) -> Step:
+        queries, hidden_gates, hidden = projected
         scores = kernels.additive_scores(queries, memory.keys, self.v.weight)
         context, attention = memory.attend(scores)
         if self.training:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from onmt_ext import kernels
-from onmt_ext.models.config import ModelConfig
+from onmt_ext.config.model import ModelConfig
 from onmt_ext.models.layout import Layout
 
 
@@ -18,7 +18,7 @@ class Rotary:
     def __call__(self, x: Tensor, start: int, layout: Layout | None, owner: Tensor) -> Tensor:
         """`x` is (..., positions, heads, head size) or, with a layout, (tokens, heads, head size).
 
-        A plan keeps the table of angles with `owner`, which is any weight on the same device.
+        The table of angles is kept with the packed form of `owner`, any weight on that device.
         """
         if x.size(-1) > self.width:
             turned = self(x[..., : self.width], start, layout, owner)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from onmt_ext.api import Translation, Translator
+from onmt_ext.inference.translation import Translation
+from onmt_ext.inference.translator import Translator
 from onmt_ext.text.radicals import radical
 from onmt_ext.text.scripts import count_scripts
-from onmt_ext.text.tokens import unescape
-from onmt_ext.vocab import EOS
+from onmt_ext.text.tokens import EOS, unescape
 
 _SHOWN = 5  # translations, unless more were asked for
 _LARGEST_MAP = 20_000  # cells
@@ -51,22 +51,18 @@ def explain(
     prefixes: Sequence[str] = (),
     phonetic_alpha: float | None = None,
 ) -> list[Explanation]:
-    engine = translator.engine
-    alpha = engine.phonetic_alpha if phonetic_alpha is None else phonetic_alpha
-    count = max(engine.search.n_best, min(_SHOWN, engine.search.beam_size))
+    alpha = translator.phonetic_alpha if phonetic_alpha is None else phonetic_alpha
+    count = max(translator.search.n_best, min(_SHOWN, translator.search.beam_size))
     results = translator.translate(
         texts, phonetic_alpha=alpha, n_best=count, attention=True, prefixes=prefixes
     )
-    unaided = results
+    unaided, has_radicals = results, "radicals" in translator.preprocessing.transforms
     if alpha:
         unaided = translator.translate(texts, phonetic_alpha=0, n_best=1, prefixes=prefixes)
     return [
         Explanation(
             _language(text),
-            [
-                Glossed(c, radical(c) if engine.preprocessing.radicals or _is_cjk(c) else "")
-                for c in text
-            ],
+            [Glossed(c, radical(c) if has_radicals or _is_cjk(c) else "") for c in text],
             _with_pinyin(best),
             [entry for entry in (best, *best.alternatives) if entry.score > -math.inf],
             [chart for piece in best.pieces or [best] for chart in _maps(piece)],

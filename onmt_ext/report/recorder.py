@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from onmt_ext.api import Translator
+from onmt_ext.inference.translator import Translator
 from onmt_ext.report.explanation import explain
-from onmt_ext.report.page import offline_report
 from onmt_ext.text.output import open_output
 
 # A browser slows down on much more.
@@ -28,6 +27,8 @@ class Recorder:
                 self.prefixes.append(prefix)
 
     def write(self, path: str, translator: Translator, model: str) -> None:
+        from onmt_ext.report.page import offline_report  # slow to load
+
         explanations = explain(translator, self.sources, self.prefixes)
         with open_output(path) as file:
             file.write(offline_report(model, explanations, self.lines))

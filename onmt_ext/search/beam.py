@@ -1,4 +1,4 @@
-"""Batched beam search over weighted scorers, with stock OpenNMT-py's rules.
+"""Batched beam search over weighted scorers, with OpenNMT-py's rules.
 
 Each step keeps the `beam_size` best continuations. Those that end are set aside, and a sentence is
 done when its best one has ended and, for an n-best list, `beam_size` have.
@@ -10,13 +10,13 @@ from itertools import count
 from typing import Any
 
 import torch
-from onmt.translate.penalties import PenaltyBuilder
 from torch import Tensor
 
 from onmt_ext import kernels
-from onmt_ext.search.config import SearchConfig
+from onmt_ext.config.translation import SearchConfig
 from onmt_ext.search.constraints import Constraints, SpecialIds
-from onmt_ext.search.endings import Ending, Endings, Hypothesis, Trail
+from onmt_ext.search.hypotheses import BackPointers, Ending, FinishedHypotheses, Hypothesis
+from onmt_ext.search.penalties import coverage_penalty, length_divisor
 from onmt_ext.search.scorer import Prediction, Scorer, Selection, SourceBatch
 
 WeightedScorers = Sequence[tuple[float, Scorer[Any]]]
@@ -35,31 +35,32 @@ class BeamSearch:
         self.scorers = scorers
         self.config = config
         self.specials = specials
-        self.penalties = PenaltyBuilder(config.coverage_penalty, config.length_penalty)
-        self.keep_attention = keep_attention or int(self.penalties.has_cov_pen)
+        self.keep_attention = keep_attention or int(config.coverage_penalty != "none")
         self.keep_parts = keep_parts
 
     def __call__(self, source: SourceBatch, max_lengths: Sequence[int]) -> list[list[Hypothesis]]:
         """The best hypotheses of each sentence, best first."""
         device = source.ids.device
         live = list(range(len(source.ids)))  # the sentence in each row
-        endings = list(map(Endings, source.lengths.tolist(), max_lengths))
-        trail, constraints = Trail(), Constraints(self.config, self.specials, source)
+        finished = list(map(FinishedHypotheses, source.lengths.tolist(), max_lengths))
+        pointers, constraints = BackPointers(), Constraints(self.config, self.specials, source)
         states = [scorer.start(source) for _, scorer in self.scorers]
         tokens = torch.full((len(live), 1), self.specials.start, device=device)  # (batch, beam)
         totals = torch.zeros(len(live), 1, device=device)  # (batch, beam)
-        slots = torch.arange(len(live), device=device)[:, None]  # (batch, beam), in the trail
+        slots = torch.arange(len(live), device=device)[
+            :, None
+        ]  # (batch, beam), in the back-pointers
 
         for length in count(1):
             scores, predictions, states = self._score(tokens, states)
             constraints.apply(scores, tokens, length)
             totals, parents, tokens = self._continue(totals, scores, source, live, length)
-            trail.tokens.append(tokens.flatten().tolist())
-            trail.parents.append(slots.flatten()[parents].flatten().tolist())
+            pointers.tokens.append(tokens.flatten().tolist())
+            pointers.parents.append(slots.flatten()[parents].flatten().tolist())
             if self.keep_attention or self.keep_parts:
-                self._keep(predictions, parents.flatten(), tokens.flatten(), trail)
+                self._keep(predictions, parents.flatten(), tokens.flatten(), pointers)
 
-            rows = self._set_aside([endings[sentence] for sentence in live], totals, trail)
+            rows = self._set_aside([finished[sentence] for sentence in live], totals, pointers)
             if not rows:
                 break
             totals = totals.masked_fill(tokens == self.specials.end, -torch.inf)
@@ -79,10 +80,10 @@ class BeamSearch:
 
         return [
             [
-                trail.read(ending, ended.source_length, self.specials.end)
+                pointers.read(ending, ended.source_length, self.specials.end)
                 for ending in ended.ranked()[: self.config.n_best]
             ]
-            for ended in endings
+            for ended in finished
         ]
 
     def _score(
@@ -99,17 +100,17 @@ class BeamSearch:
         return scores, predictions, [state for _, state in steps]
 
     def _keep(
-        self, predictions: list[Prediction], parents: Tensor, tokens: Tensor, trail: Trail
+        self, predictions: list[Prediction], parents: Tensor, tokens: Tensor, pointers: BackPointers
     ) -> None:
         """`parents` and `tokens` are (slots,)."""
         if self.keep_attention:
             given = [p.attention for p in predictions[: self.keep_attention]]
             attentions = [attention for attention in given if attention is not None]
             assert len(attentions) == len(given), "the first scorer must give attention"
-            trail.attention.append(torch.stack(attentions, 2).flatten(0, 1)[parents])
+            pointers.attention.append(torch.stack(attentions, 2).flatten(0, 1)[parents])
         if self.keep_parts:
             scores = (prediction.scores for prediction in predictions[: self.keep_parts])
-            trail.parts.append([part.flatten(0, 1)[parents, tokens].tolist() for part in scores])
+            pointers.parts.append([part.flatten(0, 1)[parents, tokens].tolist() for part in scores])
 
     def _continue(
         self, totals: Tensor, scores: Tensor, source: SourceBatch, live: list[int], length: int
@@ -124,35 +125,37 @@ class BeamSearch:
         first_slots = torch.arange(0, batch * beam, beam, device=scores.device).unsqueeze(1)
         return totals, first_slots + chosen // width, tokens.flatten(1).gather(1, chosen)
 
-    def _has_enough(self, endings: Endings) -> bool:
+    def _has_enough(self, finished: FinishedHypotheses) -> bool:
         # Every n-best list is the head of the same one, so no entry depends on how many are asked.
-        return endings.are_enough(1 if self.config.n_best == 1 else self.config.beam_size)
+        return finished.are_enough(1 if self.config.n_best == 1 else self.config.beam_size)
 
-    def _set_aside(self, live: list[Endings], totals: Tensor, trail: Trail) -> list[int]:
+    def _set_aside(
+        self, live: list[FinishedHypotheses], totals: Tensor, pointers: BackPointers
+    ) -> list[int]:
         """Note the hypotheses that end at this step. Returns the rows that go on."""
         beam, end = totals.size(1), self.specials.end
-        tokens, length = trail.tokens[-1], len(trail.tokens)
-        # Stock's length counts <s> too.
-        divisor = self.penalties.length_penalty(length + 1, self.config.alpha)
+        tokens, length = pointers.tokens[-1], len(pointers.tokens)
+        divisor = length_divisor(self.config, length + 1)
         rows = []
-        for row, (endings, row_totals) in enumerate(zip(live, totals.tolist(), strict=True)):
-            capped, any_open = length >= endings.max_length, False
+        for row, (finished, row_totals) in enumerate(zip(live, totals.tolist(), strict=True)):
+            capped, any_open = length >= finished.max_length, False
             for slot, total in enumerate(row_totals, row * beam):
                 if not total > -math.inf:
                     continue
                 if capped or tokens[slot] == end:
                     ending = Ending(total / divisor, length, slot)
-                    endings.found.append(self._with_coverage(ending, endings.source_length, trail))
+                    finished.found.append(
+                        self._with_coverage(ending, finished.source_length, pointers)
+                    )
                 else:
                     any_open = True
-            if any_open and not (tokens[row * beam] == end and self._has_enough(endings)):
+            if any_open and not (tokens[row * beam] == end and self._has_enough(finished)):
                 rows.append(row)
         return rows
 
-    def _with_coverage(self, ending: Ending, source_length: int, trail: Trail) -> Ending:
-        if not self.penalties.has_cov_pen:
+    def _with_coverage(self, ending: Ending, source_length: int, pointers: BackPointers) -> Ending:
+        if self.config.coverage_penalty == "none":
             return ending
-        attention = trail.read(ending, source_length, self.specials.end).attention
+        attention = pointers.read(ending, source_length, self.specials.end).attention
         assert attention is not None
-        penalty = self.penalties.coverage_penalty(attention.sum(0), self.config.beta)
-        return ending._replace(score=ending.score - float(penalty))
+        return ending._replace(score=ending.score - coverage_penalty(self.config, attention.sum(0)))

@@ -1,14 +1,13 @@
 """What a hypothesis may not say next, whatever the scorers think of it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from onmt_ext.search.config import SearchConfig
+from onmt_ext.config.translation import SearchConfig
 from onmt_ext.search.scorer import Selection, SourceBatch
-from onmt_ext.vocab import BOS, EOS, PAD, UNK, Vocabularies, is_filler
 
 
 class SpecialIds(NamedTuple):
@@ -17,14 +16,6 @@ class SpecialIds(NamedTuple):
     unknown: int
     repeatable: Sequence[int] = ()  # those of `ignore_when_blocking`
     not_text: Sequence[int] = ()  # which label smoothing keeps likely enough to be sampled
-
-    @classmethod
-    def of(cls, vocabs: Vocabularies, config: SearchConfig) -> Self:
-        target = vocabs.target
-        start, end, unknown = target([vocabs.start_token, EOS, UNK])
-        repeatable = target([token for token in config.ignore_when_blocking if token in target])
-        not_text = target([PAD, BOS, *filter(is_filler, target.ids_to_tokens)])
-        return cls(start, end, unknown, repeatable, not_text)
 
 
 class Constraints:

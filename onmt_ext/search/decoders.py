@@ -2,28 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from onmt_ext.checkpoint import Checkpoint
-from onmt_ext.errors import UsageError
 from onmt_ext.kernels.runtime import repays_sharing
 from onmt_ext.models.decoder import Decoder, Memory, State
 from onmt_ext.models.encoder import Encoder
 from onmt_ext.models.model import Branch
 from onmt_ext.models.pointer import Copyable, Pointer, pooled, with_copies
-from onmt_ext.search.beam import WeightedScorers
-from onmt_ext.search.config import DEFAULT_PHONETIC_ALPHA
 from onmt_ext.search.scorer import Prediction, Scorer, Selection, SourceBatch
 
 DecoderState = tuple[State, Memory]
 PointingState = tuple[DecoderState, Copyable]
 
-# A table of `Decoder.read` repays its time and memory for characters, not for 30,000 words.
+# A table of `Decoder.embed` repays its time and memory for characters, not for 30,000 words.
 _LARGEST_TABLE = 8192
 
 
@@ -34,11 +29,11 @@ class DecoderScorer:
         self.encoder = encoder
         self.decoder = branch.decoder
         self.generator = branch.generator
-        self._recalls = type(self.decoder).recall is not Decoder.recall
+        self._projects = type(self.decoder).project_recurrent is not Decoder.project_recurrent
 
     def start(self, source: SourceBatch) -> DecoderState:
         hypotheses, memory = self.decoder.start(source.encoded_by(self.encoder))
-        return self.decoder.recall(hypotheses), memory
+        return self.decoder.project_recurrent(hypotheses), memory
 
     def step(self, tokens: Tensor, state: DecoderState) -> tuple[Prediction, DecoderState]:
         output, attention, state = self.advance(tokens, state)
@@ -46,33 +41,35 @@ class DecoderScorer:
 
     def advance(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, Tensor, DecoderState]:
         """The decoder's output, its attention, and the next state."""
-        recalled, memory = state
-        output, attention, hypotheses = self.decoder.step(self._read(tokens), recalled, memory)
+        projected, memory = state
+        output, attention, hypotheses = self.decoder.step(self._embed(tokens), projected, memory)
         return output, attention, (hypotheses, memory)
 
     def reorder(self, state: DecoderState, selection: Selection) -> DecoderState:
         hypotheses, memory = state
         memory = Memory(*map(selection.of_sentences, memory))
-        if not (self._recalls and repays_sharing(selection.parents)):
-            return self.decoder.recall(tuple(map(selection.of_hypotheses, hypotheses))), memory
+        if not (self._projects and repays_sharing(selection.parents)):
+            return self.decoder.project_recurrent(
+                tuple(map(selection.of_hypotheses, hypotheses))
+            ), memory
         # About half of a beam are siblings of the other half.
         parents, places = selection.parents.unique(return_inverse=True)
         distinct, spread = Selection(parents[None], None), Selection(places, None)
-        recalled = self.decoder.recall(tuple(map(distinct.of_hypotheses, hypotheses)))
-        return tuple(map(spread.of_hypotheses, recalled)), memory
+        projected = self.decoder.project_recurrent(tuple(map(distinct.of_hypotheses, hypotheses)))
+        return tuple(map(spread.of_hypotheses, projected)), memory
 
-    def _read(self, tokens: Tensor) -> Tensor:
+    def _embed(self, tokens: Tensor) -> Tensor:
         if self.generator.out_features <= _LARGEST_TABLE:
             return torch.embedding(self._table, tokens)
         if not repays_sharing(tokens):
-            return self.decoder.read(tokens)
+            return self.decoder.embed(tokens)
         distinct, places = tokens.unique(return_inverse=True)
-        return torch.embedding(self.decoder.read(distinct[None])[0], places)
+        return torch.embedding(self.decoder.embed(distinct[None])[0], places)
 
     @cached_property
     def _table(self) -> Tensor:
         ids = torch.arange(self.generator.out_features, device=self.generator.weight.device)
-        return self.decoder.read(ids[None])[0]  # (vocab, width)
+        return self.decoder.embed(ids[None])[0]  # (vocab, width)
 
 
 class PhoneticScorer(DecoderScorer):
@@ -118,7 +115,7 @@ class PointingScorer:
 
 
 class EnsembleScorer:
-    """The mean of its members' log-probabilities, normalised as in stock, or of probabilities."""
+    """The mean of its members' log-probabilities, normalised, or of their probabilities."""
 
     def __init__(self, members: Sequence[Scorer[Any]], of_probabilities: bool) -> None:
         self.members = members
@@ -138,49 +135,3 @@ class EnsembleScorer:
 
     def reorder(self, states: list[Any], selection: Selection) -> list[Any]:
         return [m.reorder(state, selection) for m, state in zip(self.members, states, strict=True)]
-
-
-class Decoders(NamedTuple):
-    """All of a translator's own scorers."""
-
-    words: Scorer[Any]  # an ensemble's, as one
-    pinyin: list[PhoneticScorer]
-
-    @classmethod
-    def of(
-        cls, checkpoints: Sequence[Checkpoint], device: torch.device, avg_raw_probs: bool
-    ) -> Self:
-        _require_same_text(checkpoints)
-        words: list[Scorer[Any]] = []
-        pinyin = []
-        for checkpoint in checkpoints:
-            model = checkpoint.build_model().to(device).eval()
-            decoder = DecoderScorer(model.encoder, model)
-            words.append(PointingScorer(decoder, model.pointer) if model.pointer else decoder)
-            if model.phonetic is not None:
-                sigma = torch.tensor(checkpoint.vocabs.sigma, device=device)
-                pinyin.append(PhoneticScorer(model.encoder, model.phonetic, sigma))
-        return cls(words[0] if len(words) == 1 else EnsembleScorer(words, avg_raw_probs), pinyin)
-
-    def alpha(self, given: float | None) -> float | None:
-        """None if there is no pinyin decoder."""
-        if given is not None and not self.pinyin:
-            raise UsageError("phonetic_alpha needs a model trained with phonetic_decoder: true")
-        return DEFAULT_PHONETIC_ALPHA if given is None and self.pinyin else given
-
-    def weighted(self, alpha: float | None) -> WeightedScorers:
-        """The words, then each pinyin decoder with its share of α, unless that is 0."""
-        shares = [(alpha / len(self.pinyin), scorer) for scorer in self.pinyin] if alpha else []
-        return [(1.0, self.words), *shares]
-
-
-def _require_same_text(checkpoints: Sequence[Checkpoint]) -> None:
-    def vocabularies(checkpoint: Checkpoint) -> dict[str, object]:
-        return replace(checkpoint.vocabs, pinyin=None, copies=()).to_dict()
-
-    first, *others = checkpoints
-    for other in others:
-        if vocabularies(other) != vocabularies(first):
-            raise UsageError("the models of an ensemble need the same vocabularies and features")
-        if other.preprocessing != first.preprocessing:
-            raise UsageError("the models of an ensemble need the same transforms")

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from onmt_ext.search.beam import BeamSearch
-from onmt_ext.search.endings import Endings
+from onmt_ext.search.hypotheses import FinishedHypotheses
 from onmt_ext.search.scorer import SourceBatch
 
 
@@ -37,5 +37,5 @@ class Sampling(BeamSearch):
         parents = torch.arange(batch * beam, device=scores.device).view(batch, beam)
         return totals, parents.expand_as(totals), tokens.gather(2, chosen).flatten(1)
 
-    def _has_enough(self, endings: Endings) -> bool:
+    def _has_enough(self, finished: FinishedHypotheses) -> bool:
         return False  # every draw runs to its end

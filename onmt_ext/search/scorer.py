@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
 from onmt_ext.models.encoder import Encoded, Encoder
-
-State = TypeVar("State")
 
 
 @dataclass(frozen=True)
 class SourceBatch:
     """The sentences being translated."""
 
-    tokens: list[list[str]]
+    tokens: list[list[str]]  # for users' scorers; the search itself sees only ids
     ids: Tensor  # (batch, source, 1 + features), padded
     lengths: Tensor  # (batch,), on the CPU
     prefixes: Sequence[Sequence[int]] = ()  # the target ids that each must begin with
@@ -50,7 +48,7 @@ class Selection(NamedTuple):
         return tensor if self.sentences is None else tensor.index_select(0, self.sentences)
 
 
-class Scorer(Protocol[State]):
+class Scorer[State](Protocol):
     """Search adds up the weighted scores of its scorers. All that changes lives in the state."""
 
     def start(self, source: SourceBatch) -> State:

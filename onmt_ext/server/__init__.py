@@ -1,1 +1,1 @@
-"""`onmt_server`: stock's REST interface, with requests batched together."""
+"""`onmt_server`: OpenNMT-py's REST interface, with requests batched together."""

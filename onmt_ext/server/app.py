@@ -5,7 +5,6 @@ import json
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from ipaddress import ip_address
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from onmt_ext.config import Config
+from onmt_ext.config.server import ServerConfig
 from onmt_ext.errors import UsageError
 from onmt_ext.log import logger
 from onmt_ext.report import page
@@ -23,18 +22,6 @@ from onmt_ext.server.protocol import Query, reply
 
 _GRACE = 600  # seconds that accepted requests have, after a signal
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
-
-
-@dataclass(frozen=True)
-class ServerConfig(Config):
-    ip: str = "127.0.0.1"
-    port: int = 5000
-    url_root: str = "/translator"
-    max_body: int = 1 << 20  # bytes
-    max_text: int = 10_000  # characters in one item, and in one request of the page
-    max_queue: int = 10_000  # lines
-    allowed_hosts: Sequence[str] = ()
-    debug: bool = False
 
 
 class _Refusal(Exception):
@@ -79,7 +66,7 @@ class _Routes:
         task.cancel()
 
     async def page(self, root: str, _: web.Request) -> web.Response:
-        alphas = {i: model.translator.engine.phonetic_alpha for i, model in self.models.items()}
+        alphas = {i: model.translator.phonetic_alpha for i, model in self.models.items()}
         nonce = secrets.token_urlsafe()
         return web.Response(
             text=page.served_page(alphas, root, nonce),

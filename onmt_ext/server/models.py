@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from onmt_ext.api import Translation, Translator
+from onmt_ext.inference.translation import Translation
+from onmt_ext.inference.translator import Translator
 from onmt_ext.report.explanation import Explanation, explain
 from onmt_ext.server.protocol import Item
 

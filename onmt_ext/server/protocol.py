@@ -1,12 +1,12 @@
-"""What clients send and get, in stock's shapes."""
+"""What clients send and get, in OpenNMT-py's shapes."""
 
 import json
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from onmt_ext.api import Translation
 from onmt_ext.errors import UsageError
+from onmt_ext.inference.translation import Translation
 
 _EXAMPLE = '[{"id": 0, "src": "text"}]'
 _TYPES = {
@@ -71,6 +71,6 @@ def reply(items: Sequence[Item], results: Sequence[Translation]) -> list[list[di
 
 
 def _with_margins_of(source: str, text: str) -> str:
-    """As in stock, white space around the source is put around the translation."""
+    """As in OpenNMT-py, white space around the source is put around the translation."""
     before, _, after = source.partition(source.strip()) if source.strip() else (source, "", "")
     return before + text + after

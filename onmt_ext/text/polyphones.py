@@ -10,7 +10,7 @@ from pypinyin.constants import PHRASES_DICT
 from pypinyin.contrib.tone_convert import to_tone3
 from pypinyin.seg.simpleseg import seg
 
-from onmt_ext.errors import UsageError, needing_package
+from onmt_ext.errors import UsageError, needing_extra
 from onmt_ext.text.lines import read_lines
 
 Rulings = list[str | None]  # for each character, a syllable, or None to leave it to the dictionary
@@ -63,7 +63,7 @@ class ContextModel:
     """g2pM's recurrent network. Alone it misreads common words, so known phrases come first."""
 
     def __init__(self) -> None:
-        with needing_package("g2pM"):
+        with needing_extra("pinyin"):
             from g2pM import G2pM
         self._model = G2pM()
 

@@ -1,6 +1,5 @@
 """Segmenters: raw text to tokens, and tokens back to the same text."""
 
-import logging
 import re
 import warnings
 from abc import ABC, abstractmethod
@@ -8,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
+from onmt_ext.errors import needing_extra
 from onmt_ext.text.tokens import JOINER, SPACE, escape, unescape
 
 WordCutter = Callable[[str], list[str]]
@@ -38,7 +38,7 @@ class Segmenter(ABC):
 
 
 class Presegmented(Segmenter):
-    """Text that already has spaces between its tokens, as stock OpenNMT-py reads it."""
+    """Text that already has spaces between its tokens, as OpenNMT-py reads it."""
 
     def split(self, text: str) -> list[str]:
         return [token for token in text.split(" ") if token]
@@ -122,22 +122,26 @@ def _japanese_words(text: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 16)
 def _english_words(text: str) -> list[str]:
-    return _onmt_tokenizer()(text)
+    return _onmt_tokenizer().tokenize(text)
 
 
 # The dictionaries load on first use: most commands need one of them or none.
 @cache
 def _jieba() -> Any:
-    with warnings.catch_warnings(action="ignore"):  # it imports pkg_resources
+    with warnings.catch_warnings(action="ignore"):  # of its syntax, and of pkg_resources
         import jieba
-    jieba.setLogLevel(logging.WARNING)
-    return jieba.Tokenizer()
+    # Left to itself it would log, and trust any cache of a dictionary in the temporary folder.
+    tokenizer = jieba.Tokenizer()
+    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
+    tokenizer.initialized = True
+    return tokenizer
 
 
 @cache
 def _mecab() -> Any:
-    import fugashi
-    import unidic_lite
+    with needing_extra("ja"):
+        import fugashi
+        import unidic_lite
 
     # Named outright: fugashi would prefer a full UniDic, if installed, which cuts differently.
     folder = unidic_lite.DICDIR
@@ -146,9 +150,9 @@ def _mecab() -> Any:
 
 @cache
 def _onmt_tokenizer() -> Any:
-    import pyonmttok
+    from onmt_ext.text.tokenizer import Tokenizer
 
-    return pyonmttok.Tokenizer("conservative", no_substitution=True)
+    return Tokenizer("conservative", no_substitution=True)
 
 
 SEGMENTERS: dict[str, Segmenter] = {

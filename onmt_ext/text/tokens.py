@@ -10,6 +10,7 @@ from onmt_ext.errors import UsageError
 from onmt_ext.text.memo import memoised
 
 UNK, PAD, BOS, EOS = SPECIALS = "<unk>", "<blank>", "<s>", "</s>"
+MAX_TOKENS = 4096  # in one sentence, on either side
 
 SPACE = "▁"
 JOINER = "￭"

@@ -1,4 +1,4 @@
-"""Stock's `average_decay`: the model that is validated and saved trails the one in training."""
+"""`average_decay`: the model that is validated and saved trails the one in training."""
 
 from dataclasses import dataclass
 

@@ -1,18 +1,20 @@
 """A run's text: its vocabularies, its validation corpus, and each epoch's training corpus."""
 
 import time
-from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
+import torch
+
+from onmt_ext.config.training import TrainConfig
+from onmt_ext.data.corpora import Corpora
+from onmt_ext.data.corpus import Corpus, TokenisedCorpus, read_epoch
+from onmt_ext.data.loader import CorpusLoader
+from onmt_ext.data.vocab import Vocabularies
+from onmt_ext.data.vocabularies import build_vocabularies
 from onmt_ext.log import logger
+from onmt_ext.processes.background import Background
 from onmt_ext.text.scripts import count_scripts
-from onmt_ext.training.background import Background
-from onmt_ext.training.corpus import Corpus, TokenisedCorpus
-from onmt_ext.training.reading import CorpusConfig, Reading
-from onmt_ext.training.team import Team
-from onmt_ext.training.vocabularies import VocabConfig, build_vocabularies
-from onmt_ext.vocab import Vocabularies
+from onmt_ext.training.process_group import ProcessGroup
 
 _POOR_COVERAGE = 0.8
 _SLOW_READING = 5  # seconds; past this, another process reads the next epoch during this one
@@ -21,29 +23,29 @@ _SLOW_READING = 5  # seconds; past this, another process reads the next epoch du
 class TrainingData:
     def __init__(
         self,
-        corpora: Sequence[CorpusConfig],
-        valid: CorpusConfig | None,
-        vocabs: Vocabularies | VocabConfig,
+        corpora: Corpora,
+        vocabs: Vocabularies | None,
+        config: TrainConfig,
         seed: int,
-        team: Team,
+        group: ProcessGroup,
     ) -> None:
-        """`vocabs` is the vocabularies, or how to build them."""
-        self._corpora, self._seed = corpora, seed
-        # The quick one to fail.
-        valid_text = None if valid is None else TokenisedCorpus([valid], Reading(training=False))
+        """Without `vocabs`, it builds them."""
+        (training, valid), cores = corpora, torch.get_num_threads()
+        self._corpora, self._seed = training, seed
+        loader = CorpusLoader(training=False, cores=cores)
+        valid_text = TokenisedCorpus([valid], loader) if valid else None  # the quick one to fail
         began = time.monotonic()
-        text = TokenisedCorpus(corpora)
+        text = TokenisedCorpus(training, CorpusLoader(cores=cores))
         self._reads_ahead = time.monotonic() - began > _SLOW_READING
         self._ahead: tuple[int, Background[Corpus]] | None = None
-        team.require_same(text.fingerprint(), "corpora")
-        if isinstance(vocabs, VocabConfig):
-            build = partial(build_vocabularies, text, vocabs, [c.preprocessing for c in corpora])
-            vocabs = Vocabularies.from_dict(team.from_leader(lambda: build().to_dict()))
-        self.vocabs = vocabs
-        self.preprocessing = (valid or corpora[0]).preprocessing.for_translation()
+        group.require_same(text.fingerprint(), "corpora")
+        steps = [corpus.preprocessing for corpus in training]
+        build = partial(build_vocabularies, text, config.vocab, steps, config.model.pointer)
+        self.vocabs = vocabs = vocabs or group.from_leader(build)
+        self.preprocessing = (valid or training[0]).preprocessing.for_translation()
         self.sentence_length = text.sentence_length()
         self.valid = None if valid_text is None else valid_text.numbered(vocabs)
-        is_random = any(corpus.preprocessing.is_random for corpus in corpora)
+        is_random = any(preprocessing.is_random for preprocessing in steps)
         self._unchanging = None if is_random else text.numbered(vocabs)
 
         _report_coverage("training", text, vocabs)
@@ -59,26 +61,20 @@ class TrainingData:
         """With sampled subwords or noise, the text is transformed afresh for each epoch."""
         if self._unchanging is not None:
             return self._unchanging
-        read = partial(_read_epoch, self._corpora, self.vocabs.to_dict(), self._seed)
-        corpus = (
-            self._ahead[1].result() if self._ahead and self._ahead[0] == number else read(number)
-        )
+        read = partial(read_epoch, self._corpora, self.vocabs, self._seed)
+        if self._ahead and self._ahead[0] == number:
+            corpus = self._ahead[1].result()
+        else:
+            corpus = read(number, cores=torch.get_num_threads())
         self.close()
         if self._reads_ahead:
-            self._ahead = number + 1, Background(partial(read, number + 1))
+            self._ahead = number + 1, Background(partial(read, number + 1, cores=1))
         return corpus
 
     def close(self) -> None:
         if self._ahead:
             self._ahead[1].cancel()
             self._ahead = None
-
-
-def _read_epoch(
-    corpora: Sequence[CorpusConfig], vocab_entry: dict[str, Any], seed: int, number: int
-) -> Corpus:
-    vocabs = Vocabularies.from_dict(vocab_entry)
-    return TokenisedCorpus(corpora, Reading(seed=(seed, number), vocabs=vocabs)).numbered(vocabs)
 
 
 def _report_coverage(name: str, text: TokenisedCorpus, vocabs: Vocabularies) -> None:

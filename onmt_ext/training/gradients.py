@@ -7,15 +7,16 @@ import torch
 from torch import Tensor
 
 from onmt_ext import kernels
+from onmt_ext.data.batches import Rows, split_to_fit
+from onmt_ext.data.corpus import Corpus
+from onmt_ext.data.vocab import Vocabularies
 from onmt_ext.kernels.graphs import Replayed, Tensors
 from onmt_ext.kernels.runtime import pass_size
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.layout import Layout
 from onmt_ext.models.model import Model
-from onmt_ext.training.batches import Batch, Rows, make_batch, mask_tokens, split_to_fit
-from onmt_ext.training.corpus import Corpus
 from onmt_ext.training.loss import branch_loss, reported_sums
-from onmt_ext.vocab import Vocabularies
+from onmt_ext.training.tensors import Batch, make_batch, mask_tokens
 
 
 class Gradients:
@@ -46,7 +47,7 @@ class Gradients:
         return torch.stack(sums).sum(0)
 
     def _pass(self, batch: Batch, dropout_rates: Hashable) -> Tensor:
-        with kernels.Plan(self.dtype).active():
+        with kernels.PackedWeights(self.dtype).active():
             encoded = self.model.encoder(batch.source, batch.source_lengths)
         results = (encoded.states, *encoded.final)
         detached = (result.detach() for result in results)
@@ -74,7 +75,7 @@ class Gradients:
         encoded, sums = Encoded(leaves[0], padding, tuple(leaves[1:]), layout), []
         # Each branch goes backward before the next begins, so only one is ever in memory.
         for branch, history, gold in zip(self.model.branches, histories, golds, strict=True):
-            with kernels.Plan(self.dtype).active():
+            with kernels.PackedWeights(self.dtype).active():
                 losses = branch_loss(branch, encoded, source, history, scored, gold, self.objective)
             losses.objective.backward()
             sums.append(reported_sums(losses))

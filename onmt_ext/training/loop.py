@@ -1,76 +1,29 @@
 """The training loop: update, report, validate, save, stop."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from onmt.utils import ReportMgr
 
 from onmt_ext.checkpoint import Checkpoint
-from onmt_ext.config import Config
+from onmt_ext.config.training import LoopConfig, StepConfig
+from onmt_ext.data.batches import BatchSize, epoch_batches
+from onmt_ext.data.corpus import Corpus
 from onmt_ext.log import logger, terminal_bar
 from onmt_ext.models.model import Model
 from onmt_ext.training.average import MovingAverage
-from onmt_ext.training.batches import BatchSize, epoch_batches
-from onmt_ext.training.corpus import Corpus
-from onmt_ext.training.loss import JointStatistics
 from onmt_ext.training.optimizer import Optimizer
+from onmt_ext.training.process_group import ProcessGroup, ProcessLostError
+from onmt_ext.training.progress import Progress, Scores
+from onmt_ext.training.reports import Reporter
 from onmt_ext.training.saver import Saver
-from onmt_ext.training.signals import StopRequest
-from onmt_ext.training.team import Team, TeamLostError
+from onmt_ext.training.signals import Interrupted, StopRequest
+from onmt_ext.training.statistics import Statistics
 from onmt_ext.training.updater import Draw, Updater
-from onmt_ext.training.validation import Scores, Validation, is_better
-
-T = TypeVar("T")
+from onmt_ext.training.validation import Validation, is_better
 
 _RUN_AHEAD = 50  # steps that `fast_gpu` queues before it looks at their losses
-
-
-@dataclass(frozen=True)
-class LoopConfig(Config):
-    batch_size: int
-    batch_type: str
-    batch_size_multiple: int
-    bucket_size: int
-    accum_count: Sequence[int]
-    accum_steps: Sequence[int]
-    dropout: Sequence[float]
-    attention_dropout: Sequence[float]
-    dropout_steps: Sequence[int]
-    normalization: str
-    label_smoothing: float
-    consistency: float
-    token_dropout: float
-    train_steps: int
-    train_epochs: int
-    single_pass: bool
-    valid_steps: int
-    valid_epochs: int
-    early_stopping: int
-    early_stopping_criteria: Sequence[str]  # the first also picks the best checkpoint
-    save_checkpoint_steps: int
-    report_every: int
-    fast_gpu: bool
-
-    def share_done(self, steps: int, epochs: float) -> float:
-        """Of the run, by whichever of its limits is nearer."""
-        most_epochs = 1 if self.single_pass else self.train_epochs
-        return max(steps / (self.train_steps or math.inf), epochs / (most_epochs or math.inf))
-
-
-@dataclass
-class Progress:
-    """Where a run stands. With the weights and the optimiser, this resumes it."""
-
-    seed: int
-    epoch: int = 0
-    batch: int = 0  # the next one of this epoch
-    scores: Scores = field(default_factory=dict)  # at the latest validation
-    to_beat: Scores = field(default_factory=dict)  # at the best of the scheduled validations
-    stalls: int = 0  # scheduled validations since then
-    history: Sequence[tuple[int, Scores]] = ()  # each scheduled validation, with its step
 
 
 class _Chores(NamedTuple):
@@ -85,49 +38,49 @@ class _Chores(NamedTuple):
 @dataclass
 class Trainer:
     config: LoopConfig
+    step_config: StepConfig
     model: Model
     optimizer: Optimizer
     updater: Updater
-    team: Team
+    group: ProcessGroup
     average: MovingAverage | None
     corpus_of_epoch: Callable[[int], Corpus]
     validation: Validation | None
     progress: Progress
     template: Checkpoint  # the parts of a checkpoint that training does not change
     saver: Saver
-    reporter: ReportMgr
-    _stop: StopRequest = field(default_factory=StopRequest)
+    reporter: Reporter
+    stop: StopRequest
 
     def run(self) -> bool:
         """Train to the limit or to an early stop. Returns False if a signal ended it."""
         config, draws = self.config, self._draws()
-        statistics = JointStatistics()
+        statistics = Statistics()
         self.reporter.start()
         saved, total = self.optimizer.training_step - 1, config.train_steps or None
-        with self._stop.listening(), terminal_bar("Training", "steps", total) as bar:
+        with self.stop.listening(), terminal_bar("Training", "steps", total) as bar:
             bar.update(saved)
             while True:
                 step = self.optimizer.training_step
                 before = replace(self.progress)
                 try:
                     due = self._step(step, draws, statistics)
-                except (KeyboardInterrupt, TeamLostError) as cause:  # before the weights changed
+                except (Interrupted, ProcessLostError) as cause:  # before the weights changed
                     self.progress = before
                     self.updater.settle(statistics)
                     if saved < self.optimizer.training_step - 1:
                         self._save()
-                    if isinstance(cause, TeamLostError):
+                    if isinstance(cause, ProcessLostError):
                         raise
                     return False
-                if statistics.n_words:
-                    status = f"epoch {before.epoch + 1}, ppl {statistics.ppl():.1f}"
+                if statistics.batches:
+                    status = f"epoch {before.epoch + 1}, ppl {statistics.perplexity:.1f}"
                     bar.set_postfix_str(status, refresh=False)
                 bar.update()
 
                 if due.report:
-                    rate = self.optimizer.last_rate
-                    self.reporter.report_training(step, config.train_steps, rate, None, statistics)
-                    statistics = JointStatistics()
+                    self.reporter.training(step, self.optimizer.last_rate, statistics)
+                    statistics = Statistics()
                 last = due.finish
                 if self.validation is not None and (due.validate or last):
                     self._validate(self.validation, step, due.validate)
@@ -140,15 +93,15 @@ class Trainer:
                 if last or self.updater.stop_agreed:
                     return last
 
-    def _step(self, step: int, draws: Iterator[Draw], statistics: JointStatistics) -> _Chores:
-        config, epoch = self.config, self.progress.epoch
+    def _step(self, step: int, draws: Iterator[Draw], statistics: Statistics) -> _Chores:
+        config, epoch = self.step_config, self.progress.epoch
         schedules = (config.dropout, config.attention_dropout)
         rates = tuple(_scheduled(s, config.dropout_steps, step, s[0]) for s in schedules)
-        count = self.team.size * _scheduled(config.accum_count, config.accum_steps, step, 1)
+        count = self.group.size * _scheduled(config.accum_count, config.accum_steps, step, 1)
         while self.optimizer.training_step <= step:  # an update that is not finite is taken back
             batches = [next(draws) for _ in range(count)]
-            self.optimizer.share_done = config.share_done(step - 1, batches[0].epochs_before)
-            self.updater.update(batches, rates, lambda: self._stop.made)
+            self.optimizer.share_done = self.config.share_done(step - 1, batches[0].epochs_before)
+            self.updater.update(batches, rates, lambda: self.stop.made)
             due = self._chores(step, epoch)
             if any(due) or not config.fast_gpu or _due(step, _RUN_AHEAD):
                 self.updater.settle(statistics)
@@ -157,10 +110,10 @@ class Trainer:
         return due
 
     def _draws(self) -> Iterator[Draw]:
-        config, progress = self.config, self.progress
+        config, progress = self.step_config, self.progress
         size = BatchSize(config.batch_size, config.batch_type, config.batch_size_multiple)
         while True:
-            with self._stop.interrupting():
+            with self.stop.interrupting():
                 corpus = self.corpus_of_epoch(progress.epoch)
             epoch = epoch_batches(corpus, size, config.bucket_size, progress.seed, progress.epoch)
             seeds = np.random.SeedSequence([progress.seed, progress.epoch], spawn_key=[1])
@@ -187,12 +140,12 @@ class Trainer:
 
     def _validate(self, validation: Validation, step: int, scheduled: bool) -> None:
         def score() -> Scores:
-            statistics, scores = validation(self._saved_model(), self._checkpoint())
-            self.reporter.report_step(self.optimizer.learning_rate(), None, step, None, statistics)
-            return scores
+            totals, metrics = validation(self._saved_model(), self.template)
+            self.reporter.validation(step, self.optimizer.learning_rate(), totals, metrics)
+            return {"ppl": totals.perplexity, "accuracy": totals.accuracy} | metrics
 
         progress, criteria = self.progress, self.config.early_stopping_criteria
-        progress.scores = self.team.from_leader(score)
+        progress.scores = self.group.from_leader(score)
         if scheduled:  # or stopping and resuming would change the schedule
             progress.history = [*progress.history, (step, progress.scores)]
             if all(is_better(name, progress.scores[name], progress.to_beat) for name in criteria):
@@ -200,11 +153,11 @@ class Trainer:
             else:
                 progress.stalls += 1
                 self.optimizer.validation_stalled()
-        if self.team.leads:
+        if self.group.leads:
             self.saver.save_if_best(self._checkpoint(), progress.scores, criteria[0])
 
     def _save(self) -> None:
-        if self.team.leads:
+        if self.group.leads:
             self.saver.save_step(self._checkpoint())
 
     def _saved_model(self) -> Model:
@@ -213,8 +166,8 @@ class Trainer:
     def _checkpoint(self) -> Checkpoint:
         return replace(
             self.template,
-            weights=self._saved_model().state_dict(),
-            raw_weights=None if self.average is None else self.model.state_dict(),
+            weights=self._saved_model().weights(),
+            raw_weights=None if self.average is None else self.model.weights(),
             optimizer=self.optimizer.state_dict(),
             progress=asdict(self.progress),
         )
@@ -224,6 +177,6 @@ def _due(step: int, every: int) -> bool:
     return every > 0 and step % every == 0
 
 
-def _scheduled(values: Sequence[T], after_steps: Sequence[int], step: int, at_first: T) -> T:
+def _scheduled[T](values: Sequence[T], after_steps: Sequence[int], step: int, at_first: T) -> T:
     reached = [value for value, after in zip(values, after_steps, strict=False) if step > after]
     return reached[-1] if reached else at_first

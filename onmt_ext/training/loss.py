@@ -1,19 +1,15 @@
-"""The joint loss, `-log P(words | X) - log P(pinyin | X)`, and its running totals."""
+"""The joint loss, `-log P(words | X) - log P(pinyin | X)`."""
 
-import math
 from functools import partial
-from typing import NamedTuple, Self
 
 import torch
-from onmt.utils import Statistics
 from torch import Tensor
 
 from onmt_ext import kernels
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.model import Branch, Model
 from onmt_ext.models.pointer import pooled, with_copies
-from onmt_ext.training.batches import Batch, Rows
-from onmt_ext.training.corpus import Corpus
+from onmt_ext.training.tensors import Batch
 
 
 def branch_loss(
@@ -52,37 +48,5 @@ def branch_losses(
 
 
 def reported_sums(losses: kernels.Losses) -> Tensor:
-    """What `JointStatistics` wants of one branch: (2,)."""
+    """What `Statistics` wants of one branch: (2,)."""
     return torch.stack([losses.nll, losses.correct.to(losses.nll.dtype)])
-
-
-class Counts(NamedTuple):
-    sentences: int
-    source_tokens: int
-    target_tokens: int  # with </s>
-
-    @classmethod
-    def of(cls, corpus: Corpus, rows: Rows) -> Self:
-        source, target = (int(side.lengths[rows].sum()) for side in (corpus.source, corpus.target))
-        return cls(len(rows), source, target + len(rows))
-
-
-class JointStatistics(Statistics):
-    """Stock's statistics of the words, with the pinyin decoder's perplexity as a further metric."""
-
-    PINYIN_PPL = "pinyin ppl"
-
-    def __init__(self) -> None:
-        super().__init__(computed_metrics={})
-        self.pinyin_loss = 0.0
-
-    def add(self, batches: list[Counts], sums: Tensor) -> None:
-        """`sums` is (branches, 2), over all of these batches."""
-        (loss, correct), *pinyin = sums.tolist()
-        sentences, source_tokens, tokens = map(sum, zip(*batches, strict=True))
-        self.update(Statistics(loss, len(batches), sentences, tokens, correct))
-        self.n_src_words += source_tokens
-        if pinyin:
-            self.pinyin_loss += pinyin[0][0]
-            perplexity = math.exp(min(self.pinyin_loss / self.n_words, 100))
-            self.computed_metrics = {self.PINYIN_PPL: perplexity}

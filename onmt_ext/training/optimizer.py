@@ -1,134 +1,126 @@
-"""Stock's optimisers and schedules, with ours added."""
+"""The optimiser of a run: torch's, with a schedule, clipping, and a state that resumes it."""
 
-from argparse import Namespace
-from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any
 
+import numpy as np
 import torch
-from onmt.utils import optimizers
-from torch import Tensor, nn
-from torch.optim import AdamW
+from torch import Tensor, nn, optim
 
-from onmt_ext.checkpoint import Checkpoint
+from onmt_ext.compat.pickles import map_leaves
+from onmt_ext.config.training import OptimizerConfig
 from onmt_ext.errors import UsageError
+from onmt_ext.kernels.adafactor import Adafactor
 from onmt_ext.kernels.muon import Muon
 from onmt_ext.kernels.updates import condition_step, fuse_updates
 from onmt_ext.models.model import Model
-
-OPTIMIZER_OPTIONS = frozenset(
-    {
-        "optim",
-        "learning_rate",
-        "max_grad_norm",
-        "adam_beta1",
-        "adam_beta2",
-        "adagrad_accumulator_init",
-        "decay_method",
-        "learning_rate_decay",
-        "start_decay_steps",
-        "decay_steps",
-        "warmup_steps",
-        "weight_decay",
-    }
-)
+from onmt_ext.training.schedules import rate_factor
 
 
-class Optimizer(optimizers.Optimizer):
-    """Adds `plateau`, which lowers the rate when validation stalls, and `linear`, down to 0."""
+class Optimizer:
+    def __init__(
+        self, model: Model, config: OptimizerConfig, saved: dict[str, Any] | None = None
+    ) -> None:
+        """`saved` is a `state_dict`, with or without the running means under `optimizer`."""
+        self.config, self._width = config, model.config.dec_hid_size
+        self.training_step = self._decay_step = 1  # the next one
+        self.share_done = 0.0  # of the run, which the trainer keeps up to date
+        self._plateau_scale = 1.0
+        self._parts = _optimizers(model, config)
+        if saved:
+            self._resume(saved)
+        self._parts = list(map(fuse_updates, self._parts))
+        self._groups = [group for part in self._parts for group in part.param_groups]
 
-    share_done = 0.0  # of the run, which the trainer keeps up to date
-    _linear_warmup = 0  # steps
-    _plateau_decay = 1.0
-    _plateau_scale = 1.0
-    _norm_limit = 0.0  # we clip, since we need the norm anyway
+    def gradients(self) -> list[Tensor]:
+        return [w.grad for group in self._groups for w in group["params"] if w.grad is not None]
 
-    @classmethod
-    def build(cls, model: Model, options: Namespace, checkpoint: Checkpoint | None) -> Self:
-        if options.optim == "muon":
-            inner = _muon_and_adam(model, options)
-        else:
-            weights = SimpleNamespace(parameters=model.ordered_parameters)
-            inner = optimizers.build_torch_optimizer(weights, options)
-        optimizer = cls(
-            inner, options.learning_rate, optimizers.make_learning_rate_decay_fn(options)
-        )
-        if checkpoint is not None and checkpoint.optimizer and options.reset_optim != "all":
-            optimizer._resume(checkpoint.optimizer, with_states=options.reset_optim != "states")
-        optimizer._norm_limit = options.max_grad_norm
-        if options.decay_method == "plateau":
-            optimizer._plateau_decay = options.learning_rate_decay
-        elif options.decay_method == "linear":
-            optimizer._linear_warmup = options.warmup_steps
-        if options.optim == "muon":
-            inner.optimizers = list(map(fuse_updates, inner.optimizers))
-        else:
-            optimizer._optimizer = fuse_updates(inner)
-        return optimizer
+    def clear_gradients(self, keep_memory: bool) -> None:
+        for part in self._parts:
+            part.zero_grad(set_to_none=not keep_memory)
 
-    def _resume(self, saved: dict[str, Any], with_states: bool) -> None:
+    def learning_rate(self) -> float:
+        """That of the next step."""
+        factor = rate_factor(self.config, self._decay_step, self.share_done, self._width)
+        return self.config.learning_rate * factor * self._plateau_scale
+
+    @property
+    def last_rate(self) -> float:
+        return self._groups[0]["lr"]
+
+    def step_if_finite(self, loss: Tensor, normaliser: int) -> Tensor:
+        """Normalise, clip and update, if the loss and its gradient are finite. Returns whether."""
+        grads, rate = self.gradients(), self.learning_rate()
+        norm = torch.stack(torch._foreach_norm(grads)).norm()
+        is_finite = loss.isfinite() & norm.isfinite()
+        divisor = (norm / (self.config.max_grad_norm or torch.inf)).clamp(min=normaliser)
+        condition_step(self._parts, grads, divisor, is_finite)
+        for group in self._groups:
+            group["lr"] = rate
+        for part in self._parts:
+            part.step()
+        self._count(1)
+        return is_finite
+
+    def take_back_step(self) -> None:
+        self._count(-1)
+
+    def validation_stalled(self) -> None:
+        if self.config.decay_method == "plateau":
+            self._plateau_scale *= self.config.learning_rate_decay
+
+    def state_dict(self) -> dict[str, Any]:
+        """In OpenNMT-py's layout, with arrays for tensors."""
+        states = [part.state_dict() for part in self._parts]
+        arrays = map_leaves(lambda tensor: tensor.cpu().numpy(), Tensor, states)
+        return {
+            "training_step": self.training_step,
+            "decay_step": self._decay_step,
+            "optimizer": arrays if len(arrays) > 1 else arrays[0],
+            "plateau_scale": self._plateau_scale,
+        }
+
+    def _count(self, steps: int) -> None:
+        self.training_step += steps
+        self._decay_step += steps
+
+    def _resume(self, saved: dict[str, Any]) -> None:
+        self.training_step, self._decay_step = saved["training_step"], saved.get("decay_step", 1)
+        self._plateau_scale = saved.get("plateau_scale", 1.0)
+        if (states := map_leaves(torch.tensor, np.ndarray, saved.get("optimizer"))) is None:
+            return
         try:
-            self.load_state_dict(
-                {k: v for k, v in saved.items() if with_states or k != "optimizer"}
-            )
-        except (KeyError, ValueError, TypeError, AssertionError):
+            states = states if isinstance(states, list) else [states]
+            for part, state in zip(self._parts, states, strict=True):
+                part.load_state_dict(state)
+        except (KeyError, ValueError, TypeError):
             raise UsageError(
                 "the saved optimiser is of another kind or has other weights frozen; "
                 "set reset_optim: states"
             ) from None
 
-    def gradients(self) -> list[Tensor]:
-        groups = self._optimizer.param_groups
-        return [w.grad for group in groups for w in group["params"] if w.grad is not None]
 
-    @property
-    def last_rate(self) -> float:
-        return self._optimizer.param_groups[0]["lr"]
-
-    def clear_gradients(self, keep_memory: bool) -> None:
-        self._optimizer.zero_grad(set_to_none=not keep_memory)
-
-    def step_if_finite(self, loss: Tensor, normaliser: int) -> Tensor:
-        """Normalise, clip and update, if the loss and its gradient are finite. Returns whether."""
-        grads = self.gradients()
-        norm = torch.stack(torch._foreach_norm(grads)).norm()
-        is_finite = loss.isfinite() & norm.isfinite()
-        divisor = (norm / (self._norm_limit or torch.inf)).clamp(min=normaliser)
-        condition_step(self._optimizer, grads, divisor, is_finite)
-        self.step()
-        return is_finite
-
-    def take_back_step(self) -> None:
-        self._training_step -= 1
-        self._decay_step -= 1
-
-    def learning_rate(self) -> float:
-        rate = super().learning_rate() * self._plateau_scale
-        if self._linear_warmup:
-            rate *= min(self._decay_step / self._linear_warmup, 1 - self.share_done)
-        return rate
-
-    def validation_stalled(self) -> None:
-        self._plateau_scale *= self._plateau_decay
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"plateau_scale": self._plateau_scale}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        super().load_state_dict(state_dict)
-        self._plateau_scale = state_dict.get("plateau_scale", 1.0)
-
-
-def _muon_and_adam(model: Model, options: Namespace) -> optimizers.MultipleOptimizer:
-    """Muon takes the layers' matrices. Adam takes tables of tokens, and vectors without decay."""
-    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
-    tables |= {branch.generator.weight for branch in model.branches}
+def _optimizers(model: Model, config: OptimizerConfig) -> list[optim.Optimizer]:
     weights = [weight for weight in model.ordered_parameters() if weight.requires_grad]
-    vectors = {weight for weight in weights if weight.squeeze().dim() < 2} - tables
-    groups = [
-        {"params": [w for w in weights if w in tables], "weight_decay": options.weight_decay},
-        {"params": [w for w in weights if w in vectors], "weight_decay": 0},
-    ]
-    matrices = (w for w in weights if w not in tables and w not in vectors)
-    rate, betas = options.learning_rate, (options.adam_beta1, options.adam_beta2)
-    muon, adam = Muon(matrices, rate, options.weight_decay), AdamW(groups, rate, betas)
-    return optimizers.MultipleOptimizer([muon, adam])
+    rate, betas = config.learning_rate, (config.adam_beta1, config.adam_beta2)
+    match config.optim:
+        case "sgd":
+            return [optim.SGD(weights, rate)]
+        case "adagrad":
+            start = config.adagrad_accumulator_init
+            return [optim.Adagrad(weights, rate, initial_accumulator_value=start)]
+        case "adadelta":
+            return [optim.Adadelta(weights, rate)]
+        case "adafactor":
+            return [Adafactor(weights, rate)]
+        case "adam":
+            return [optim.Adam(weights, rate, betas)]
+        case "muon":  # for the layers' matrices. Adam takes tables, and vectors without decay
+            tables = {m.weight for m in model.modules() if isinstance(m, nn.Embedding)}
+            tables |= {branch.generator.weight for branch in model.branches}
+            vectors = {weight for weight in weights if weight.squeeze().dim() < 2} - tables
+            matrices = (w for w in weights if w not in tables and w not in vectors)
+            groups = [
+                {"params": [w for w in weights if w in kind], "weight_decay": decay}
+                for kind, decay in ((tables, config.weight_decay), (vectors, 0))
+            ]
+            return [Muon(matrices, rate, config.weight_decay), optim.AdamW(groups, rate, betas)]

@@ -1,186 +1,130 @@
 """Sets up a training run, new or resumed, and runs it."""
 
-import secrets
-from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from copy import deepcopy
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, get_args
 
 import torch
-from onmt.utils.report_manager import build_report_manager
 
 from onmt_ext.checkpoint import Checkpoint
-from onmt_ext.config import Config
-from onmt_ext.errors import UsageError
-from onmt_ext.evaluation.metrics import METRICS
+from onmt_ext.config.training import Criterion, TrainConfig
+from onmt_ext.data.batches import BatchSize
+from onmt_ext.data.vocab import Vocabularies
 from onmt_ext.kernels import Objective
 from onmt_ext.kernels.runtime import select_dtype
-from onmt_ext.log import logger
-from onmt_ext.models.config import ModelConfig
+from onmt_ext.log import logger, logging_to
 from onmt_ext.models.model import Model
 from onmt_ext.training.average import MovingAverage
-from onmt_ext.training.batches import BatchSize
 from onmt_ext.training.data import TrainingData
 from onmt_ext.training.gradients import Gradients
-from onmt_ext.training.loop import LoopConfig, Progress, Trainer
+from onmt_ext.training.job import Job
+from onmt_ext.training.loop import Trainer
 from onmt_ext.training.optimizer import Optimizer
-from onmt_ext.training.reading import CorpusConfig
+from onmt_ext.training.process_group import ProcessGroup
+from onmt_ext.training.progress import starting_progress
+from onmt_ext.training.reports import Reporter
 from onmt_ext.training.saver import Saver
-from onmt_ext.training.team import Team
+from onmt_ext.training.signals import StopRequest
 from onmt_ext.training.updater import Updater
 from onmt_ext.training.validation import Validation
-from onmt_ext.training.vocabularies import VocabConfig
-from onmt_ext.training.weights import WeightsConfig, carry_over, freeze, initialise
+from onmt_ext.training.weights import carry_over, freeze, initialise
 
 
-@dataclass(frozen=True)
-class RunConfig(Config):
-    seed: int
-    model_dtype: str
-    save_model: str
-    keep_checkpoint: int
-    train_from: str
-    reset_optim: str
-    update_vocab: bool
-    average_decay: float
-    average_every: int
-    valid_batch_size: int
-    valid_metrics: Sequence[str]
-
-
-def train(
-    options: Namespace,
-    corpora: Sequence[CorpusConfig],
-    valid: CorpusConfig | None,
-    start: Checkpoint | None,
-    team: Team,
-) -> bool:
-    """Returns False if a signal cut the run short. `start` is the checkpoint of `train_from`.
-
-    The options stay a Namespace this far because stock's builders and its checkpoints want one.
-    """
-    saver = Saver(options.save_model, options.keep_checkpoint)
+def run(job: Job, group: ProcessGroup, stop: StopRequest) -> bool:
+    """In each of the run's processes. Returns False if a signal cut it short."""
+    log, gpus = job.config.log, [group.device] * (group.device.type == "cuda")
     with ExitStack() as stack:
-        continues = team.from_leader(lambda: stack.enter_context(saver.claim(options.train_from)))
-        trainer = _build_trainer(options, corpora, valid, start, saver, continues, team, stack)
+        stack.enter_context(logging_to(log.log_file if group.leads else "", log.log_file_level))
+        stack.enter_context(torch.random.fork_rng(gpus))  # which gives our host its seeds back
+        stack.enter_context(torch.enable_grad())
+        for warning in job.warnings:
+            logger.warning(warning)
+        trainer = _build_trainer(job, group, stop, stack)
         parameters = sum(weight.numel() for weight in trainer.model.parameters())
-        place = f"on {team.device} in {trainer.updater.gradients.dtype}"
-        processes = f", in {team.size} processes" if team.size > 1 else ""
+        place = f"on {group.device} in {trainer.updater.gradients.dtype}"
+        processes = f", in {group.size} processes" if group.size > 1 else ""
         logger.info(f"Training {parameters:,} parameters {place}{processes}")
         finished = trainer.run()
-    if (criterion := trainer.config.early_stopping_criteria[0]) in saver.best_scores:
-        name = "perplexity" if criterion == "ppl" else criterion
-        logger.info(f"Best validation {name}: {saver.best_scores[criterion]:g}")
+        if (criterion := trainer.config.early_stopping_criteria[0]) in trainer.saver.best_scores:
+            name = "perplexity" if criterion == "ppl" else criterion
+            logger.info(f"Best validation {name}: {trainer.saver.best_scores[criterion]:g}")
     return finished
 
 
-def _build_trainer(
-    options: Namespace,
-    corpora: Sequence[CorpusConfig],
-    valid: CorpusConfig | None,
-    start: Checkpoint | None,
-    saver: Saver,
-    continues: bool,
-    team: Team,
-    stack: ExitStack,
-) -> Trainer:
-    config, loop = RunConfig.from_options(options), LoopConfig.from_options(options)
-    model_config, weights = ModelConfig.from_options(options), WeightsConfig.from_options(options)
-    device, dtype = team.device, select_dtype(config.model_dtype, team.device)
-    progress = team.from_leader(lambda: _starting_progress(config, loop, start, continues))
-    kept = start if start is not None and not config.update_vocab else None
-    vocab_config = VocabConfig.from_options(options)
-    for path in (*weights.files, *vocab_config.pinyin_text) if kept is None else ():
+def _build_trainer(job: Job, group: ProcessGroup, stop: StopRequest, stack: ExitStack) -> Trainer:
+    config, run, step = job.config, job.config.run, job.config.step
+    saver = Saver(run.save_model, run.keep_checkpoint)
+    continues = group.from_leader(lambda: stack.enter_context(saver.claim(run.train_from)))
+    start = Checkpoint.load(run.train_from) if run.train_from else None
+    kept = None if run.update_vocab else start
+    dtype = select_dtype(step.model_dtype, group.device)
+    progress = group.from_leader(lambda: starting_progress(run, config.loop, start, continues))
+    for path in () if kept else (*config.weights.files, *config.vocab.pinyin_text):
         Path(path).stat()  # a missing one is reported before the corpus is read
+    reporter = stack.enter_context(closing(Reporter(config.loop, group.leads)))
 
-    data = TrainingData(corpora, valid, kept.vocabs if kept else vocab_config, progress.seed, team)
+    data = TrainingData(job.corpora, kept.vocabs if kept else None, config, progress.seed, group)
     stack.callback(data.close)
 
-    torch.manual_seed(progress.seed)
-    if kept is not None:
-        model = kept.build_model()
-    else:
-        model = Model(model_config, data.vocabs)
-        initialise(model, data.vocabs, weights)
-        if start is not None:
-            carry_over(start, model, data.vocabs)
-    model.to(device)
+    torch.default_generator.manual_seed(progress.seed)
+    model = kept.build_model() if kept else _new_model(config, data.vocabs, start)
+    model.to(group.device)
     average = None
-    if config.average_decay:
-        average = MovingAverage(deepcopy(model), config.average_decay, config.average_every)
-    if kept is not None and kept.raw_weights and config.reset_optim == "none":
-        model.load_state_dict(kept.raw_weights)
-    freeze(model, weights)
-    optimizer = Optimizer.build(model, options, start)
+    if step.average_decay:
+        average = MovingAverage(deepcopy(model), step.average_decay, step.average_every)
+    if kept and kept.raw_weights and run.reset_optim == "none":
+        model.load_weights(kept.raw_weights)
+    freeze(model, config.weights)
+    optimizer = Optimizer(model, config.optimizer, _kept_state(start, run.reset_optim))
     shapes = [tuple(weight.shape) for weight in model.parameters()]
-    team.require_same((loop, shapes, optimizer.training_step), "options or checkpoints")
-    team.copy_leaders(list(model.parameters()))
-    objective = Objective(loop.label_smoothing, loop.consistency)
-    gradients = Gradients(model, data.vocabs, dtype, objective, loop.fast_gpu, loop.token_dropout)
-    reporter = build_report_manager(options, gpu_rank=team.rank)
-    if reporter.tensorboard_writer is not None:
-        stack.callback(reporter.tensorboard_writer.close)
+    group.require_same(
+        (step, config.loop, shapes, optimizer.training_step), "options or checkpoints"
+    )
+    group.copy_leaders(list(model.parameters()))
 
-    validation = None
-    if valid is not None and data.valid is not None:
-        asked = {*config.valid_metrics, *loop.early_stopping_criteria}
-        metrics = [name for name in METRICS if name in asked]
-        size = BatchSize(config.valid_batch_size, loop.batch_type)
-        validation = Validation(data.valid, list(valid.pairs()), metrics, size, dtype)
-    template = Checkpoint(options, data.vocabs, {}, data.preprocessing, data.sentence_length)
-    if start is not None:  # the model has not forgotten longer sentences that it saw before
-        template = replace(
-            template, sentence_length=max(data.sentence_length, start.sentence_length)
-        )
+    objective = Objective(step.label_smoothing, step.consistency)
+    gradients = Gradients(model, data.vocabs, dtype, objective, step.fast_gpu, step.token_dropout)
+    # The model has not forgotten longer sentences that it saw before.
+    length = max(data.sentence_length, start.sentence_length if start else 0)
     return Trainer(
-        config=loop,
+        config=config.loop,
+        step_config=step,
         model=model,
         optimizer=optimizer,
-        updater=Updater(gradients, optimizer, team, by_tokens=loop.normalization == "tokens"),
-        team=team,
+        updater=Updater(gradients, optimizer, group, by_tokens=step.normalization == "tokens"),
+        group=group,
         average=average,
         corpus_of_epoch=data.epoch,
-        validation=validation,
+        validation=_validation(job, data, dtype),
         progress=progress,
-        template=template,
+        template=Checkpoint(job.options, data.vocabs, {}, data.preprocessing, length),
         saver=saver,
         reporter=reporter,
+        stop=stop,
     )
 
 
-def _starting_progress(
-    config: RunConfig, loop: LoopConfig, start: Checkpoint | None, continues: bool
-) -> Progress:
-    progress = Progress(seed=config.seed if config.seed >= 0 else secrets.randbits(32))
-    if start is None:
-        return progress
-    if continues and (config.reset_optim == "all" or config.update_vocab):
-        raise UsageError(
-            "reset_optim: all and update_vocab begin a new run, which needs a new -save_model; "
-            "to continue this one, set reset_optim: none and drop update_vocab"
-        )
-    if config.reset_optim == "all":
-        return progress
+def _new_model(config: TrainConfig, vocabs: Vocabularies, start: Checkpoint | None) -> Model:
+    model = Model(config.model, vocabs)
+    initialise(model, vocabs, config.weights)
+    if start is not None:
+        carry_over(start, model, vocabs)
+    return model
 
-    if 0 < loop.train_steps <= start.step:
-        raise UsageError(
-            f"train_steps is {loop.train_steps}, but {config.train_from} is at step {start.step}"
-        )
-    if start.progress is not None:
-        progress = Progress(**start.progress)
-    if not continues:  # a new run may have new corpora
-        progress.to_beat, progress.stalls, progress.history = {}, 0, []
-        if loop.single_pass or loop.train_epochs:
-            progress.epoch = progress.batch = 0
-    if 0 < loop.train_epochs <= progress.epoch:
-        raise UsageError(
-            f"train_epochs is {loop.train_epochs}, but {config.train_from} has had {progress.epoch}"
-        )
-    if 0 < loop.early_stopping <= progress.stalls:
-        raise UsageError(
-            f"{config.train_from} stopped early, after {progress.stalls} validations with no gain; "
-            "raise early_stopping to go on"
-        )
-    return progress
+
+def _kept_state(start: Checkpoint | None, reset: str) -> dict[str, Any] | None:
+    """What `reset_optim` leaves of the saved optimiser."""
+    if start is None or not start.optimizer or reset == "all":
+        return None
+    return start.optimizer | {"optimizer": None} if reset == "states" else start.optimizer
+
+
+def _validation(job: Job, data: TrainingData, dtype: torch.dtype) -> Validation | None:
+    if job.corpora.valid is None or data.valid is None:
+        return None
+    loop = job.config.loop
+    asked = {*loop.valid_metrics, *loop.early_stopping_criteria} - {"ppl", "accuracy"}
+    metrics = [name for name in get_args(Criterion) if name in asked]
+    size = BatchSize(loop.valid_batch_size, job.config.step.batch_type)
+    return Validation(data.valid, list(job.corpora.valid.pairs()), metrics, size, dtype)

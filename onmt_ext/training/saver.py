@@ -1,16 +1,19 @@
 """The checkpoint files of one run: `<save_model>_step_<N>.pt` and `<save_model>_best.pt`."""
 
-import fcntl
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import filelock
+import numpy as np
 
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.errors import UsageError
 from onmt_ext.log import logger
 from onmt_ext.text.output import PARTIAL_SUFFIX, require_writable
-from onmt_ext.training.validation import Scores, is_better
+from onmt_ext.training.progress import Scores
+from onmt_ext.training.validation import is_better
 
 
 class Saver:
@@ -27,17 +30,19 @@ class Saver:
         lock_path = Path(f"{self.save_model}.lock")
         require_writable(lock_path)
         lock_path.parent.mkdir(parents=True, exist_ok=True)
-        with lock_path.open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # it ends with the process
-            except BlockingIOError:
-                raise UsageError(f"another run is writing {self.save_model}") from None
-            except OSError:  # some clusters' file systems have no locks
-                pass
-            try:
-                yield self._continues(train_from)
-            finally:
-                lock_path.unlink(missing_ok=True)
+        lock = filelock.FileLock(lock_path, blocking=False)  # it ends with the process
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise UsageError(f"another run is writing {self.save_model}") from None
+        except (OSError, NotImplementedError):  # some clusters' file systems have no locks
+            pass
+        try:
+            yield self._continues(train_from)
+        finally:
+            with suppress(OSError):  # Windows deletes it on release, and not before
+                lock_path.unlink()
+            lock.release()
 
     def latest(self) -> Path | None:
         """The checkpoint to resume from."""
@@ -80,7 +85,7 @@ class Saver:
 
     def _save(self, checkpoint: Checkpoint, path: Path) -> None:
         weights = checkpoint.raw_weights or checkpoint.weights
-        if not all(weight.isfinite().all() for weight in weights.values()):
+        if not all(np.isfinite(weight).all() for weight in weights.values()):
             raise UsageError(  # and rotation would put this in a good one's place
                 f"the weights are not finite at step {checkpoint.step}; lower learning_rate"
             )

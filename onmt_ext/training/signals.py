@@ -5,16 +5,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+class Interrupted(KeyboardInterrupt):
+    """Unlike any other interruption, it never comes while weights are changing."""
+
+
 class StopRequest:
-    def __init__(self, on_request: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, owns_signals: bool) -> None:
+        """As a library we do not own them, and no request is ever made."""
         self.made = False
-        self._on_request = on_request
+        self._signals = (signal.SIGINT, signal.SIGTERM) if owns_signals else ()
         self._at_once = False
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
-        numbers = (signal.SIGINT, signal.SIGTERM)
-        previous = {number: signal.signal(number, self._receive) for number in numbers}
+    def listening(self, on_request: Callable[[], None] = lambda: None) -> Iterator[None]:
+        def receive(*_: object) -> None:
+            self.made = True
+            on_request()
+            if self._at_once:
+                self._at_once = False
+                raise Interrupted
+
+        previous = {number: signal.signal(number, receive) for number in self._signals}
         try:
             yield
         finally:
@@ -23,18 +34,11 @@ class StopRequest:
 
     @contextmanager
     def interrupting(self) -> Iterator[None]:
-        """Raise KeyboardInterrupt instead, for long work that changes nothing."""
+        """Raise `Interrupted` instead, for long work that changes nothing."""
         self._at_once = True
         try:
             if self.made:
-                raise KeyboardInterrupt
+                raise Interrupted
             yield
         finally:
             self._at_once = False
-
-    def _receive(self, *_: object) -> None:
-        self.made = True
-        self._on_request()
-        if self._at_once:
-            self._at_once = False
-            raise KeyboardInterrupt

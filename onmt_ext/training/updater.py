@@ -1,4 +1,4 @@
-"""One update of the weights, from some batches, shared among a team of processes."""
+"""One update of the weights, from some batches, shared among a group of processes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,16 +7,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from onmt_ext.data.batches import Rows
+from onmt_ext.data.corpus import Corpus
 from onmt_ext.errors import UsageError
 from onmt_ext.kernels.runtime import seed_device
 from onmt_ext.log import logger
 from onmt_ext.models.dropout import set_dropout
-from onmt_ext.training.batches import Rows
-from onmt_ext.training.corpus import Corpus
 from onmt_ext.training.gradients import Gradients
-from onmt_ext.training.loss import Counts, JointStatistics
 from onmt_ext.training.optimizer import Optimizer
-from onmt_ext.training.team import Team
+from onmt_ext.training.process_group import ProcessGroup
+from onmt_ext.training.statistics import Counts, Statistics
 
 _ATTEMPTS = 10  # at one step, each with the next batch, before a loss that is not finite is final
 
@@ -42,7 +42,7 @@ class Updater:
 
     gradients: Gradients
     optimizer: Optimizer
-    team: Team
+    group: ProcessGroup
     by_tokens: bool  # whether the loss is a mean over tokens, or over sentences
     stop_agreed: bool = False
     _outcomes: list[_Outcome] = field(default_factory=list)
@@ -56,19 +56,19 @@ class Updater:
         set_dropout(model.train(), *rates)
         self.optimizer.clear_gradients(keep_memory=self.gradients.replays)
         own_sums = []
-        for corpus, rows, seed, _ in draws[self.team.rank :: self.team.size]:
+        for corpus, rows, seed, _ in draws[self.group.rank :: self.group.size]:
             seed_device(seed, model.device)
             own_sums.append(self.gradients.add(corpus, rows, rates))
         sums = torch.stack(own_sums).sum(0)
 
-        self.stop_agreed = self.team.any(wants_stop())
-        self.team.add_up([sums, *self.optimizer.gradients()])
+        self.stop_agreed = self.group.any(wants_stop())
+        self.group.add_up([sums, *self.optimizer.gradients()])
         counts = [Counts.of(corpus, rows) for corpus, rows, *_ in draws]
         normaliser = sum(c.target_tokens if self.by_tokens else c.sentences for c in counts)
         is_finite = self.optimizer.step_if_finite(sums.sum(), normaliser)
         self._outcomes.append(_Outcome(counts, sums, is_finite))
 
-    def settle(self, statistics: JointStatistics) -> None:
+    def settle(self, statistics: Statistics) -> None:
         """Count the updates so far. One that was not finite gives its step back."""
         outcomes, self._outcomes = self._outcomes, []
         for index, (counts, sums, is_finite) in enumerate(outcomes):

@@ -1,56 +1,26 @@
 """The weights that a run starts from: random, pretrained, or carried over to new vocabularies."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from onmt_ext.checkpoint import Checkpoint, read_data
-from onmt_ext.config import Config
+from onmt_ext.checkpoint import Checkpoint
+from onmt_ext.compat.pickles import read_pickle
+from onmt_ext.config.training import WeightsConfig
+from onmt_ext.data.vocab import Vocab, Vocabularies, is_filler
 from onmt_ext.errors import UsageError
 from onmt_ext.log import logger
 from onmt_ext.models.model import Model
 from onmt_ext.models.transformer import NORMS
 from onmt_ext.text.lines import read_lines
 from onmt_ext.text.tokens import escape
-from onmt_ext.vocab import Vocab, Vocabularies, is_filler
-
-
-@dataclass(frozen=True)
-class WeightsConfig(Config):
-    param_init: float
-    param_init_glorot: bool
-    param_init_glorot_normal: bool
-    both_embeddings: str | None
-    src_embeddings: str | None
-    tgt_embeddings: str | None
-    embeddings_type: str | None  # the two differ only by a header, which speaks for itself
-    pre_word_vecs_enc: str | None
-    pre_word_vecs_dec: str | None
-    freeze_word_vecs_enc: bool
-    freeze_word_vecs_dec: bool
-    freeze_encoder: bool
-    freeze_decoder: bool
-
-    def __post_init__(self) -> None:
-        if not (self.param_init or self.param_init_glorot or self.param_init_glorot_normal):
-            raise UsageError(
-                "with param_init: 0, set param_init_glorot or param_init_glorot_normal"
-            )
-        if self.both_embeddings and (self.src_embeddings or self.tgt_embeddings):
-            raise UsageError("give both_embeddings, or src_embeddings and tgt_embeddings")
-
-    @property
-    def files(self) -> list[str]:
-        vectors = (self.both_embeddings, self.src_embeddings, self.tgt_embeddings)
-        return [path for path in (*vectors, self.pre_word_vecs_enc, self.pre_word_vecs_dec) if path]
 
 
 @torch.no_grad()
 def initialise(model: Model, vocabs: Vocabularies, config: WeightsConfig) -> None:
-    """As in stock, a `param_init` other than 0 wins over `param_init_glorot`."""
+    """As in OpenNMT-py, a `param_init` other than 0 wins over `param_init_glorot`."""
     norms = [module for module in model.modules() if isinstance(module, tuple(NORMS.values()))]
     identities = set(nn.ModuleList(norms).parameters())
     for weight in (weight for weight in model.parameters() if weight not in identities):
@@ -67,18 +37,18 @@ def initialise(model: Model, vocabs: Vocabularies, config: WeightsConfig) -> Non
         (model.encoder, vocabs.source, config.src_embeddings, config.pre_word_vecs_enc),
         (model.decoder, vocabs.target, config.tgt_embeddings, config.pre_word_vecs_dec),
     ):
-        table = side.embeddings.word_lut.weight
+        table = side.embeddings.words.weight
         if path := text_file or config.both_embeddings:
             _set_rows(table, *_read_vectors(path, vocab))
         elif tensor_file:
-            vectors = read_data(tensor_file)
-            if not (isinstance(vectors, Tensor) and vectors.shape[:-1] == (len(vocab),)):
+            vectors = read_pickle(tensor_file)
+            if not (isinstance(vectors, np.ndarray) and vectors.shape[:-1] == (len(vocab),)):
                 raise UsageError(f"{tensor_file} must be a matrix of {len(vocab)} rows")
-            _set_rows(table, list(range(len(vocab))), vectors)
+            _set_rows(table, list(range(len(vocab))), torch.from_numpy(vectors))
 
 
 def _set_rows(table: Tensor, rows: list[int], vectors: Tensor) -> None:
-    """As in stock, wider vectors are cut, and narrower ones fill the first columns."""
+    """As in OpenNMT-py, wider vectors are cut, and narrower ones fill the first columns."""
     if vectors.size(1) != table.size(1):
         logger.warning(f"The vectors are {vectors.size(1)} wide, and the embedding {table.size(1)}")
     table[rows, : vectors.size(1)] = vectors[:, : table.size(1)].float()
@@ -113,7 +83,7 @@ def carry_over(start: Checkpoint, model: Model, vocabs: Vocabularies) -> None:
     """`update_vocab`: a known token keeps its rows, and a new one keeps the model's fresh ones."""
     old_vocabs, new_vocabs = dict(_vocab_rows(start.vocabs)), dict(_vocab_rows(vocabs))
     for name, weight in model.state_dict().items():
-        saved = start.weights[name]
+        saved = torch.from_numpy(start.weights[name])
         if weight.shape[name in new_vocabs :] != saved.shape[name in new_vocabs :]:
             raise UsageError("update_vocab would change a feature's width, as feat_vec_size is -1")
         if name not in new_vocabs:
@@ -126,20 +96,20 @@ def carry_over(start: Checkpoint, model: Model, vocabs: Vocabularies) -> None:
 
 def _vocab_rows(vocabs: Vocabularies) -> Iterator[tuple[str, Vocab]]:
     """The weights that have a row for each token of a vocabulary."""
-    tables = "embeddings.make_embedding.emb_luts"
+    tables = "embeddings.tables"
     for index, vocab in enumerate((vocabs.source, *vocabs.features)):
         yield f"encoder.{tables}.{index}.weight", vocab
-    for branch, vocab in (("", vocabs.target), ("phonetic.", vocabs.pinyin)):
+    for branch, vocab in zip(("", "phonetic."), vocabs.outputs, strict=False):
         for name in (f"decoder.{tables}.0.weight", "generator.weight", "generator.bias"):
             yield branch + name, vocab
 
 
 def freeze(model: Model, config: WeightsConfig) -> None:
-    """As in stock, a frozen encoder or decoder still trains its embeddings."""
+    """As in OpenNMT-py, a frozen encoder or decoder still trains its embeddings."""
     model.encoder.requires_grad_(not config.freeze_encoder).embeddings.requires_grad_()
     for branch in model.branches:
         branch.decoder.requires_grad_(not config.freeze_decoder).embeddings.requires_grad_()
     if config.freeze_word_vecs_enc:
-        model.encoder.embeddings.word_lut.requires_grad_(False)
+        model.encoder.embeddings.words.requires_grad_(False)
     if config.freeze_word_vecs_dec:
-        model.decoder.embeddings.word_lut.requires_grad_(False)
+        model.decoder.embeddings.words.requires_grad_(False)

@@ -1,7 +1,8 @@
 """What a transform is: one step from a line towards tokens, with its options as its fields."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from random import Random
 from typing import ClassVar
 
@@ -40,7 +41,7 @@ class Context:
 
 @dataclass(frozen=True, kw_only=True)
 class Transform(Config):
-    """A subclass is a frozen dataclass whose fields are options. A `cached_property` holds a model."""
+    """A subclass is a frozen dataclass of options. A `cached_property` can hold a model."""
 
     # Whether a model needs it to read its input, so that the checkpoint keeps it.
     in_translation: ClassVar[bool] = True
@@ -76,9 +77,14 @@ class SourceFeature(Transform):
 
     labels: ClassVar[Sequence[str]] = ()  # any that the vocabulary must have, even if unseen
 
-    def label(self, token: str) -> str:
+    def labeller(self) -> Callable[[str], str]:
+        """A function from a token to its label."""
         raise NotImplementedError
 
     def apply(self, example: Example, context: Context) -> Example:
-        example.src_feats.append(list(map(self.label, context.bare(example.src))))
+        example.src_feats.append(list(map(self._label, context.bare(example.src))))
         return example
+
+    @cached_property
+    def _label(self) -> Callable[[str], str]:
+        return self.labeller()

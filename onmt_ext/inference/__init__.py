@@ -1,0 +1,1 @@
+"""Text in, text out: the translator, and what stands between text and the search."""
