@@ -1,26 +1,48 @@
-# The first of these that OpenNMT's tokenizer has a build for. It has none for 3.13 or later.
-SUITS := -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])'
-PYTHON ?= $(shell for p in python3 python3.12 python3.11; do $$p $(SUITS) 2>/dev/null && echo $$p && break; done)
-BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# The first of these Pythons that starts. From / too, since pyenv's shims obey .python-version.
+first_python = $(shell for v in $(1); do for dir in . /; do for p in python$$v python3; do \
+  (cd $$dir && $$p -c "import sys; assert '%d.%d' % sys.version_info[:2] == '$$v'; print(sys.executable)") \
+  2>/dev/null && exit; done; done; done)
+# 3.14 comes first because fugashi, for the extra `ja`, has no build for 3.15.
+PYTHON ?= $(or $(call first_python,3.14 3.15),$(error Python 3.14 or 3.15 is needed: make PYTHON=/path))
+# OpenNMT-py's tokenizer has no build past 3.12.
+OPENNMT_BASE ?= $(or $(call first_python,3.12 3.11),$(error Python 3.11 or 3.12 is needed: make OPENNMT_BASE=/path))
+GPU_IMAGE_BASE ?= $(or $(call first_python,3.12),$(error Python 3.12 is needed: make GPU_IMAGE_BASE=/path))
 
-.PHONY: quickstart test test-install lint bench gpu-check setup
+BIN := .venv/bin
+UV := $(BIN)/uv --quiet
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+ACTIVATED := PATH="$(CURDIR)/$(BIN):$$PATH"
+
+.PHONY: quickstart setup test test-parity test-install test-gpu-image lint bench gpu-check lock reference corpus
 
 quickstart: setup
-	@PATH="$(CURDIR)/$(BIN):$$PATH" bash recipes/quickstart/run.sh
+	@$(ACTIVATED) bash recipes/quickstart/run.sh
+
+setup: .venv/installed
 
 test: setup
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
-test-install:
-	PYTHON=$(PYTHON) tests/install.sh
+test-parity: corpus .venv-opennmt/installed
+	$(PYTEST) tests/parity
+
+test-install: setup
+	tests/install.sh pip $(or $(call first_python,3.15),$(PYTHON))
+	$(ACTIVATED) tests/install.sh uv $(PYTHON)
+
+# What gpu-check imports, on a CPU, from the checkout, with a GPU image's Python and torch.
+test-gpu-image: corpus .venv-gpu-image/installed
+	.venv-gpu-image/bin/python -m compileall -q onmt_ext benchmarks tests
+	.venv-gpu-image/bin/python -m pytest -q tests/kernels tests/models tests/test_cuda.py
+	OPENNMT_PYTHON= .venv-gpu-image/bin/python -m benchmarks --rounds 1 --only train-radical-10 \
+	  --training-data data/quickstart
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: setup
+bench: setup .venv-opennmt/installed
 	@$(BIN)/python -m benchmarks $(BENCH)
 
 # It installs nothing, so that it runs with no network, in any environment: BIN=/path/to/bin.
@@ -29,14 +51,30 @@ gpu-check:
 	$(BIN)/python -m pytest tests/test_cuda.py
 	$(BIN)/python -m benchmarks --gpu --rounds 1 $(BENCH)
 
-setup: .venv/installed
+reference: setup
+	$(BIN)/python -m onmt_ext.cli.reference docs/reference.md
 
-# torch comes with its own dependencies, which differ by platform. --no-deps on the rest lifts
-# OpenNMT-py's stale pin on torch. Ours goes last, because our scripts have its scripts' names.
+lock: setup
+	$(UV) pip compile --universal --python-version 3.14 --all-extras --group dev --no-header --no-annotate \
+	  pyproject.toml --output-file .venv/lock --upgrade
+	sed -E "s/^(fugashi|unidic-lite)==.*/& ; python_version < '3.15'/" .venv/lock >requirements.lock
+
+corpus: setup
+	@$(ACTIVATED) bash recipes/quickstart/corpus.sh
+
 .venv/installed: requirements.lock pyproject.toml setup.py
-	@$(or $(PYTHON),false) $(SUITS) || { echo 'Python 3.11 or 3.12 is needed: make PYTHON=/path/to/python3.12'; false; }
-	$(PYTHON) -m venv .venv
-	$(PIP) torch==2.13.0
-	$(PIP) --no-deps --requirement requirements.lock
-	$(PIP) --no-deps --editable .
+	$(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null || $(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $$(grep '^uv==' requirements.lock)
+	$(UV) pip install --python .venv --no-deps --compile-bytecode --requirement requirements.lock --editable .
+	touch $@
+
+.venv-opennmt/installed: requirements-opennmt.lock | setup
+	$(UV) venv --clear --python $(OPENNMT_BASE) .venv-opennmt
+	$(UV) pip sync --python .venv-opennmt --compile-bytecode requirements-opennmt.lock
+	touch $@
+
+.venv-gpu-image/installed: pyproject.toml | setup
+	$(UV) venv --clear --python $(GPU_IMAGE_BASE) .venv-gpu-image
+	echo 'torch==2.11.*' | $(UV) pip install --python .venv-gpu-image --compile-bytecode --overrides - \
+	  --requirement pyproject.toml pytest hypothesis
 	touch $@

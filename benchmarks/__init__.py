@@ -1,1 +1,1 @@
-"""Our commands against stock OpenNMT-py's. See docs/performance.md."""
+"""Our commands against OpenNMT-py's. See docs/speed.md."""

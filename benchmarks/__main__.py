@@ -1,5 +1,6 @@
-"""Time our commands against stock OpenNMT-py's, turn by turn, and print a Markdown table."""
+"""Time our commands against OpenNMT-py's, turn by turn, and print a Markdown table."""
 
+import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
 from functools import partial
@@ -7,8 +8,8 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.ceiling import ceiling
-from benchmarks.harness import HEADER, Bench
+from benchmarks.harness import HAS_PEER, HEADER, PEER, Bench
+from benchmarks.peak import peak_throughput
 from benchmarks.serving import compare_serving
 from benchmarks.setups import GRU, PA_NMT, RADICAL, RNNSEARCH, TRANSFORMER
 from benchmarks.training import compare_training
@@ -19,14 +20,12 @@ _PAPERS_RADICAL = RADICAL.but(optim="sgd", learning_rate=1.0, batch_size=10)
 _RADICAL_LINES = Decoding(RADICAL, RADICAL, training_steps=2020, lines=1000, beam_size=5)
 
 WORKS: dict[str, Callable[[Bench, str], None]] = {
-    "train-radical": partial(compare_training, stock=RADICAL, ours=[RADICAL], batches=12, passes=2),
+    "train-radical": partial(compare_training, peer=RADICAL, ours=[RADICAL], batches=12, passes=2),
     "train-radical-10": partial(
-        compare_training, stock=_PAPERS_RADICAL, ours=[_PAPERS_RADICAL], batches=40, passes=2
+        compare_training, peer=_PAPERS_RADICAL, ours=[_PAPERS_RADICAL], batches=40, passes=2
     ),
-    "train-pa-nmt": partial(compare_training, stock=GRU, ours=[RNNSEARCH, PA_NMT], batches=4),
-    "train-transformer": partial(
-        compare_training, stock=TRANSFORMER, ours=[TRANSFORMER], batches=6
-    ),
+    "train-pa-nmt": partial(compare_training, peer=GRU, ours=[RNNSEARCH, PA_NMT], batches=4),
+    "train-transformer": partial(compare_training, peer=TRANSFORMER, ours=[TRANSFORMER], batches=6),
     "translate-radical": partial(compare_translation, job=_RADICAL_LINES),
     "translate-radical-1": partial(
         compare_translation, job=_RADICAL_LINES._replace(lines=200, one_at_a_time=True)
@@ -52,12 +51,15 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=WORKS)
     options = vars(parser.parse_args())
     works = options.pop("only") or (_GPU_WORKS if options["gpu"] else WORKS)
+    if not HAS_PEER:
+        print(f"{PEER} is absent, so only our training and translation are timed.", file=sys.stderr)
+        works = [work for work in works if work.startswith(("train", "translate"))]
     bench = Bench(**options)
 
     precisions = bench.precisions(training=False)
     place = torch.cuda.get_device_name() if bench.gpu else f"{torch.get_num_threads()} threads"
-    ceilings = ", ".join(f"{p} {ceiling(p, bench.gpu) / 1e9:,.0f}" for p in precisions)
-    print(f"torch {torch.__version__}, {place}. Ceilings in GFLOP/s: {ceilings}.\n\n{HEADER}")
+    limits = ", ".join(f"{p} {peak_throughput(p, bench.gpu) / 1e9:,.0f}" for p in precisions)
+    print(f"torch {torch.__version__}, {place}. Peak throughput in GFLOP/s: {limits}.\n\n{HEADER}")
     for work in works:
         WORKS[work](bench, work)
 

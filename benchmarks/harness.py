@@ -13,13 +13,16 @@ from typing import NamedTuple
 
 from onmt_ext.kernels.runtime import has_bf16, select_device
 
-STOCK = "stock"
+PEER = "OpenNMT-py"
+_USUAL_PEER = Path(__file__).parent.parent / ".venv-opennmt/bin/python"
+PEER_PYTHON = Path(os.environ.get("OPENNMT_PYTHON", _USUAL_PEER))
+HAS_PEER = PEER_PYTHON.is_file()  # or only we are timed
 HEADER = (
-    "| Work | Run | Speed | Multiple of stock (range) | Peak GB | Of the ceiling | Note |\n"
+    "| Work | Run | Speed | Multiple of OpenNMT-py (range) | Peak GB | Of peak FLOP/s | Note |\n"
     "|---|---|--:|--:|--:|--:|---|"
 )
 
-# Stock's bare torch.load needs this on current torch.
+# OpenNMT-py's bare torch.load needs this on current torch.
 ENVIRONMENT = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
 
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -59,9 +62,14 @@ class Measure(NamedTuple):
 Contenders = Mapping[str, Callable[[], Measure]]
 
 
+def program(module: str) -> list[str]:
+    """OpenNMT-py runs in its own environment."""
+    return [str(PEER_PYTHON) if module.startswith("onmt.") else sys.executable, "-m", module]
+
+
 def run(module: str, *arguments: object) -> Finished:
     with NamedTemporaryFile("r") as peak:
-        command = [sys.executable, "-c", _MEASURE, peak.name, sys.executable, "-m", module]
+        command = [sys.executable, "-c", _MEASURE, peak.name, *program(module)]
         began = time.perf_counter()
         result = subprocess.run(
             [*command, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True
@@ -73,7 +81,7 @@ def run(module: str, *arguments: object) -> Finished:
 
 
 def fastest(settings: Contenders) -> tuple[str, Callable[[], Measure]]:
-    """The best of stock's settings, by one run of each."""
+    """The best of OpenNMT-py's settings, by one run of each."""
     return max(settings.items(), key=lambda named: named[1]().speed if len(settings) > 1 else 0)
 
 
@@ -86,21 +94,26 @@ def report(
     work: str,
     unit: str,
     results: Mapping[str, list[Measure]],
-    ceilings: Mapping[str, float],
+    limits: Mapping[str, float],
     notes: Mapping[str, str],
 ) -> None:
-    """`ceilings` has the speed at which a run's matrix products alone would take all its time."""
+    """`limits` has the speed at which a run would spend all its time multiplying matrices."""
     for index, (name, measures) in enumerate(results.items()):
         speed, peak = (median(values) for values in zip(*measures, strict=True))
-        ratios = [a.speed / b.speed for a, b in zip(measures, results[STOCK], strict=True)]
-        ratio = speed / median(measure.speed for measure in results[STOCK])
+        multiple = _multiple(measures, results[PEER]) if PEER in results.keys() - {name} else ""
         cells = [
             "" if index else work,
             name,
             f"{speed:,.{0 if speed >= 100 else 1}f} {unit}",
-            "" if name == STOCK else f"**{ratio:.1f}** ({min(ratios):.1f} to {max(ratios):.1f})",
+            multiple,
             f"{peak:.1f}",
-            f"{speed / ceilings[name]:.0%}" if name in ceilings else "",
+            f"{speed / limits[name]:.0%}" if name in limits else "",
             notes.get(name, ""),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _multiple(ours: list[Measure], theirs: list[Measure]) -> str:
+    ratios = [a.speed / b.speed for a, b in zip(ours, theirs, strict=True)]
+    ratio = median(m.speed for m in ours) / median(m.speed for m in theirs)
+    return f"**{ratio:.1f}** ({min(ratios):.1f} to {max(ratios):.1f})"

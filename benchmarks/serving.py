@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import aiohttp
 
-from benchmarks.harness import ENVIRONMENT, STOCK, Bench, Measure, report, take_turns
+from benchmarks.harness import ENVIRONMENT, PEER, Bench, Measure, program, report, take_turns
 from benchmarks.setups import annotated
 from benchmarks.translation import Decoding, trained
 from onmt_ext.text.output import write_lines
@@ -50,13 +50,13 @@ class _Server(NamedTuple):
 
 def compare_serving(bench: Bench, work: str, job: Decoding) -> None:
     pipeline, (sources, _) = job.ours.pipeline(), job.held_out(bench)
-    texts = {STOCK: [annotated(pipeline(source)) for source in sources]}
+    texts = {PEER: [annotated(pipeline(source)) for source in sources]}
     entry: dict[str, Any] = {"model": str(trained(bench, job.ours, job.training_steps).resolve())}
     options = {"beam_size": job.beam_size, "max_length": 100, "max_length_ratio": 0}
     options |= {"gpu": 0} if bench.gpu else {}
     features = {"n_src_feats": pipeline.config.feature_count}
     ours = options | {"split_length": 0}
-    entries = {STOCK: entry | {"opt": options, "load": True, "features": features}}
+    entries = {PEER: entry | {"opt": options, "load": True, "features": features}}
     for name in bench.precisions(training=False):
         entries[name], texts[name] = entry | {"opt": ours | {"precision": name}}, sources
     answers: dict[str, list[str]] = {}
@@ -79,9 +79,9 @@ def compare_serving(bench: Bench, work: str, job: Decoding) -> None:
             servers["fp32"].ask(list(islice(cycle(sources), _SOAK // 4)))
             sizes.append(f"{servers['fp32'].resident_gb():.3f}")
 
-    stocks = [pipeline.detokenise(line.split(" ")) for line in answers.pop(STOCK)]
+    theirs = [pipeline.detokenise(line.split(" ")) for line in answers.pop(PEER)]
     notes = {
-        name: f"{sum(a == b for a, b in zip(lines, stocks, strict=True))} of {len(lines)} as stock"
+        name: f"{sum(map(str.__eq__, lines, theirs))} of {len(lines)} as OpenNMT-py"
         for name, lines in answers.items()
     }
     notes["fp32"] += f"; GB after each {_SOAK // 4:,} more requests: {', '.join(sizes)}"
@@ -90,15 +90,14 @@ def compare_serving(bench: Bench, work: str, job: Decoding) -> None:
 
 @contextmanager
 def running(config: Path, entry: dict[str, Any]) -> Iterator[_Server]:
-    """A server of this one model: stock's if the file is named after it, or else ours."""
+    """A server of this one model: OpenNMT-py's if the file is named after it, or else ours."""
     write_lines(config, [json.dumps({"models": [entry]})])
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    program = ["onmt.bin.server"] if config.stem == STOCK else ["onmt_ext", "server"]
+    server = program("onmt.bin.server") if config.stem == PEER else [*program("onmt_ext"), "server"]
     flags = ["--model_config", str(config), "--ip", "127.0.0.1", "--port", str(port)]
     with config.with_suffix(".log").open("w") as log:
-        command = [sys.executable, "-m", *program, *flags]
-        process = subprocess.Popen(command, env=ENVIRONMENT, stdout=log, stderr=log)
+        process = subprocess.Popen([*server, *flags], env=ENVIRONMENT, stdout=log, stderr=log)
     try:
         while not _is_listening(port):
             if process.poll() is not None:

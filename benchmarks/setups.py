@@ -1,4 +1,4 @@
-"""The models that are timed, each as a configuration for us and as one for stock."""
+"""The models that are timed, each as a configuration for us and as one for OpenNMT-py."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import yaml
 
-from onmt_ext.cli.corpora import read_corpora
-from onmt_ext.cli.training_options import training_parser
+from onmt_ext.config.files import read_options
+from onmt_ext.data.corpora import Corpora
 from onmt_ext.data.pipeline import Pipeline
+from onmt_ext.data.transforms.base import Example
 from onmt_ext.text.lines import read_lines
 from onmt_ext.text.output import write_lines
 from onmt_ext.text.tokens import join_features
-from onmt_ext.data.transforms.base import Example
 
 Options = dict[str, Any]
 Pair = tuple[str, str]
@@ -40,7 +40,7 @@ class Setup:
 
     @property
     def options(self) -> Options:
-        recipe = yaml.safe_load((_RECIPES / f"{self.recipe}.yaml").read_bytes())
+        recipe = read_options(_RECIPES / f"{self.recipe}.yaml")
         return recipe | _PLAIN_RUN | self.changes
 
     def but(self, **changes: Any) -> Self:
@@ -54,27 +54,26 @@ class Setup:
         return list(zip(*(read_lines(found[0]) for found in files), strict=True))
 
     def pipeline(self) -> Pipeline:
-        flags = ["-config", str(_RECIPES / f"{self.recipe}.yaml")]
-        _, valid = read_corpora(training_parser("train", "").parse(flags))
+        valid = Corpora.from_options(self.options).valid
         assert valid is not None
         return Pipeline(valid.preprocessing.for_translation())
 
     def our_config(self, stem: Path, pairs: Iterable[Pair]) -> Path:
         return _write_config(stem, pairs, self.options)
 
-    def stock_config(self, stem: Path, examples: list[Example]) -> Path:
-        """Stock is given the text already segmented and annotated."""
+    def peer_config(self, stem: Path, examples: list[Example]) -> Path:
+        """OpenNMT-py is given the text already segmented and annotated."""
         options = {key: value for key, value in self.options.items() if key not in _OURS_ONLY}
-        features = len(examples[0].get("src_feats", ()))
+        features = len(examples[0].src_feats)
         if features:
             options |= {"transforms": ["inferfeats"], "n_src_feats": features}
         options |= {"bucket_size": len(examples), "save_data": str(stem), "overwrite": True}
-        pairs = [(annotated(example), " ".join(example["tgt"])) for example in examples]
+        pairs = [(annotated(example), " ".join(example.tgt or ())) for example in examples]
         return _write_config(stem, pairs, options)
 
 
 def annotated(example: Example) -> str:
-    return join_features(example["src"], *example.get("src_feats", ()))
+    return join_features(example.src, *example.src_feats)
 
 
 def vocabulary_files(stem: Path) -> Options:
@@ -93,7 +92,7 @@ def _write_config(stem: Path, pairs: Iterable[Pair], options: Options) -> Path:
 RADICAL = Setup("radical", "ja-zh-radical", ADAM)
 RNNSEARCH = Setup("RNNsearch", "en-zh-rnnsearch")
 PA_NMT = Setup("PA-NMT", "en-zh-phonetic")
-# Stock's nearest to RNNsearch. Its encoder must be as wide as its decoder, so half of the paper's.
+# OpenNMT-py's nearest to RNNsearch. Its encoder must be as wide as its decoder.
 GRU = Setup("GRU", "en-zh-rnnsearch", {"decoder_type": "rnn", "enc_hid_size": 1024})
 TRANSFORMER = Setup(
     "Transformer",

@@ -8,48 +8,45 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.ceiling import ceiling, count_operations
-from benchmarks.harness import STOCK, Bench, Measure, report, run, take_turns
+from benchmarks.harness import HAS_PEER, PEER, Bench, Measure, report, run, take_turns
+from benchmarks.peak import count_operations, peak_throughput
 from benchmarks.setups import Pair, Setup, vocabulary_files
-from onmt_ext.cli.corpora import read_corpora
-from onmt_ext.cli.training_checks import resolve_shorthands
-from onmt_ext.cli.training_options import training_parser
-from onmt_ext.config.model import ModelConfig
+from onmt_ext.config.files import read_options
+from onmt_ext.data.batches import BatchSize, group_by_length
 from onmt_ext.models.model import Model
-from onmt_ext.training.batches import BatchSize, group_by_length
 from onmt_ext.training.data import TrainingData
 from onmt_ext.training.gradients import Gradients
-from onmt_ext.training.loss import Counts
-from onmt_ext.training.team import Team
-from onmt_ext.data.vocabularies import VocabConfig
+from onmt_ext.training.job import Job
+from onmt_ext.training.process_group import ProcessGroup
+from onmt_ext.training.statistics import Counts
 
 _GPU_PASSES = 4  # the first ones start CUDA and record graphs
 _GPU_BATCHES = 40
 
 
 def compare_training(
-    bench: Bench, work: str, stock: Setup, ours: Sequence[Setup], batches: int, passes: int = 1
+    bench: Bench, work: str, peer: Setup, ours: Sequence[Setup], batches: int, passes: int = 1
 ) -> None:
     """The last pass is timed. A job of a few seconds needs a first to get its memory."""
-    folder, pairs = bench.folder / "training", stock.pairs(bench.training_data)
+    folder, pairs = bench.folder / "training", peer.pairs(bench.training_data)
     vocabulary = vocabulary_files(folder / "whole")  # of the whole corpus, for the full size
-    whole = stock.but(**vocabulary).our_config(folder / "whole", pairs)
+    whole = peer.but(**vocabulary).our_config(folder / "whole", pairs)
     run("onmt_ext", "build_vocab", "-config", whole, "-overwrite")
 
-    sample = _typical_batches(stock, pairs, _GPU_BATCHES if bench.gpu else batches)
-    steps = len(sample) // stock.options["batch_size"]
+    sample = _typical_batches(peer, pairs, _GPU_BATCHES if bench.gpu else batches)
+    steps = len(sample) // peer.options["batch_size"]
     common = vocabulary | {"report_every": steps, "train_steps": passes * steps, "num_workers": 0}
     if bench.gpu:
         common |= {"train_steps": _GPU_PASSES * steps, "num_workers": 2, "gpu_ranks": [0]}
-    pipeline = stock.pipeline()
-    config = stock.but(**common).stock_config(folder / STOCK, [pipeline(*p) for p in sample])
-    contenders = {STOCK: partial(_speed, "onmt.bin.train", "-config", config)}
+    pipeline = peer.pipeline()
+    config = peer.but(**common).peer_config(folder / PEER, [pipeline(*p) for p in sample])
+    contenders = {PEER: partial(_speed, "onmt.bin.train", "-config", config)} if HAS_PEER else {}
 
     precisions = bench.precisions(training=True)
     variants: list[tuple[str, list[str]]] = [(precision, []) for precision in precisions]
     if bench.gpu:
         variants[0] = precisions[-1], ["-fast_gpu"]
-    ceilings = {}
+    limits = {}
     for setup in ours:
         config = setup.but(**common).our_config(folder / setup.name, sample)
         operations = _operations_per_token(config)
@@ -57,23 +54,23 @@ def compare_training(
             name = " ".join([setup.name] * (len(ours) > 1) + [precision, *flags])
             command = ("train", "-config", config, "-model_dtype", precision, *flags)
             contenders[name] = partial(_speed, "onmt_ext", *command)
-            ceilings[name] = ceiling(precision, bench.gpu) / operations
-    notes = {STOCK: f"{steps} steps"}
-    report(work, "tokens/s", take_turns(contenders, bench.rounds), ceilings, notes)
+            limits[name] = peak_throughput(precision, bench.gpu) / operations
+    notes = {PEER: f"{steps} steps"}
+    report(work, "tokens/s", take_turns(contenders, bench.rounds), limits, notes)
 
 
 def _typical_batches(setup: Setup, pairs: list[Pair], count: int) -> list[Pair]:
-    """The batches at even intervals through the corpus as stock sorts it.
+    """The batches at even intervals through the corpus as OpenNMT-py sorts it.
 
     A few random batches of like length would be short for one trainer and long for the other.
     """
     pipeline, options, size = setup.pipeline(), setup.options, setup.options["batch_size"]
-    by_source = {}  # stock would drop a repeated source
+    by_source = {}  # OpenNMT-py would drop a repeated source
     for pair in pairs:
         example = pipeline(*pair)
-        lengths = len(example["src"]), len(example["tgt"])
+        lengths = len(example.src), len(example.tgt or ())
         if min(lengths) > 0 and max(lengths) < options["tgt_seq_length"] - 2:
-            by_source[tuple(example["src"])] = lengths, pair
+            by_source[tuple(example.src)] = lengths, pair
     ranked = [pair for _, pair in sorted(by_source.values(), key=lambda entry: entry[0])]
     available = len(ranked) // size
     count = min(count, available)
@@ -87,14 +84,12 @@ def _speed(module: str, *arguments: object) -> Measure:
 
 
 def _operations_per_token(config: Path) -> float:
-    options = (parser := training_parser("train", "")).parse(["-config", str(config)])
-    resolve_shorthands(parser, options)
-    vocab_config, team = VocabConfig.from_options(options), Team(torch.device("cpu"))
-    data = TrainingData(read_corpora(options)[0], None, vocab_config, 0, team)
-    model = Model(ModelConfig.from_options(options), data.vocabs).to("meta")  # shapes, no work
+    job = Job.of(read_options(config))
+    data = TrainingData(job.corpora, None, job.config, 0, ProcessGroup(torch.device("cpu")))
+    model = Model(job.config.model, data.vocabs).to("meta")  # shapes, no work
     gradients, corpus = Gradients(model, data.vocabs, torch.float32), data.epoch(0)
     rows = np.arange(sum(corpus.sizes))
-    groups = group_by_length(corpus, rows, BatchSize(options.batch_size))
+    groups = group_by_length(corpus, rows, BatchSize(job.config.step.batch_size))
     groups = groups[:: max(1, len(groups) // 4)]
     operations = count_operations(lambda: [gradients.add(corpus, group) for group in groups])
     return operations / Counts.of(corpus, np.concatenate(groups)).target_tokens

@@ -4,23 +4,22 @@ import re
 import sys
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from benchmarks.ceiling import ceiling, count_operations
-from benchmarks.harness import STOCK, Bench, Measure, fastest, report, run, take_turns
+from benchmarks.harness import HAS_PEER, PEER, Bench, Measure, fastest, report, run, take_turns
+from benchmarks.peak import count_operations, peak_throughput
 from benchmarks.setups import ADAM, Setup, annotated
-from onmt_ext.cli.translate import build_parser
-from onmt_ext.cli.translation_options import build_translator
+from onmt_ext import Translator
 from onmt_ext.evaluation.metrics import evaluate
 from onmt_ext.log import silence
 from onmt_ext.text.lines import read_lines
 from onmt_ext.text.output import write_lines
 
-_STOCK_BATCH_SIZES = (32, 64, 128, 256)
+_PEER_BATCH_SIZES = (32, 64, 128, 256)
 
 
 class Decoding(NamedTuple):
-    stock: Setup
+    peer: Setup
     ours: Setup
     training_steps: int
     lines: int
@@ -39,41 +38,42 @@ def compare_translation(bench: Bench, work: str, job: Decoding) -> None:
     sources, references = job.held_out(bench)
     write_lines(folder / "raw", sources)
     write_lines(folder / "annotated", [annotated(pipeline(source)) for source in sources])
-    # The same rules of search for both: stock's cap on length depends on the batch.
-    common = ["-beam_size", job.beam_size, "-max_length", 100, "-max_length_ratio", 0]
-    common += ["-report_time", *["-gpu", 0] * bench.gpu, *["-batch_size", 1] * job.one_at_a_time]
+    # The same rules of search for both: OpenNMT-py's cap on length depends on the batch.
+    rules: dict[str, Any] = {"beam_size": job.beam_size, "max_length": 100, "max_length_ratio": 0}
+    rules |= {"gpu": 0 if bench.gpu else -1} | ({"batch_size": 1} if job.one_at_a_time else {})
+    common = ["-report_time", *(part for k, v in rules.items() for part in (f"-{k}", v))]
 
-    stock = ["-model", trained(bench, job.stock, job.training_steps), "-src", folder / "annotated"]
-    stock += ["-n_src_feats", pipeline.config.feature_count, *common]
-    sizes = [1] if job.one_at_a_time else _STOCK_BATCH_SIZES[2 * bench.gpu :]
-    measure = partial(_speed, folder / STOCK, "onmt.bin.translate", *stock, "-batch_size")
-    setting, best = fastest({f"batch {size}": partial(measure, size) for size in sizes})
-    ours = ["-model", trained(bench, job.ours, job.training_steps), "-src", folder / "raw"]
-    ours += ["-split_length", 0, *common]
+    contenders, notes = {}, {}
+    if HAS_PEER:
+        peer = ["-model", trained(bench, job.peer, job.training_steps), *common]
+        peer += ["-src", folder / "annotated", "-n_src_feats", pipeline.config.feature_count]
+        sizes = [1] if job.one_at_a_time else _PEER_BATCH_SIZES[2 * bench.gpu :]
+        measure = partial(_speed, folder / PEER, "onmt.bin.translate", *peer, "-batch_size")
+        notes[PEER], contenders[PEER] = fastest({f"batch {n}": partial(measure, n) for n in sizes})
+    model = trained(bench, job.ours, job.training_steps)
+    ours = ["-model", model, "-src", folder / "raw", "-split_length", 0, *common]
     precisions = bench.precisions(training=False)
-    contenders = {STOCK: best} | {
+    contenders |= {
         name: partial(_speed, folder / name, "onmt_ext", "translate", *ours, "-precision", name)
         for name in precisions
     }
     results = take_turns(contenders, bench.rounds)
 
     outputs = {name: list(read_lines(folder / name)) for name in contenders}
-    outputs[STOCK] = [pipeline.detokenise(line.split(" ")) for line in outputs[STOCK]]
-    notes = {}
+    if HAS_PEER:
+        outputs[PEER] = [pipeline.detokenise(line.split(" ")) for line in outputs[PEER]]
     for name, lines in outputs.items():
         bleu = evaluate(lines, [references], ["zh_bleu"])["zh_bleu"].score
-        same = sum(a == b for a, b in zip(lines, outputs[STOCK], strict=True))
-        first = f"{same} of {len(lines)} as stock"
-        if name == STOCK:
-            first = setting
-        elif job.stock != job.ours:
-            first = f"{len(lines)} lines"
+        first = notes.get(name, f"{len(lines)} lines")
+        if HAS_PEER and name != PEER and job.peer == job.ours:
+            same = sum(a == b for a, b in zip(lines, outputs[PEER], strict=True))
+            first = f"{same} of {len(lines)} as OpenNMT-py"
         notes[name] = f"{first}; BLEU {bleu:.1f}; {sum(map(len, lines)) / len(lines):.1f} long"
-    translator = build_translator(parser := build_parser(), parser.parse(list(map(str, ours))))
+    translator = Translator.load(model, split_length=0, **rules)
     silence()
-    operations = count_operations(lambda: list(translator.translate(sources))) / len(sources)
-    ceilings = {name: ceiling(name, bench.gpu) / operations for name in precisions}
-    report(work, "lines/s", results, ceilings, notes)
+    operations = count_operations(lambda: list(translator.stream(sources))) / len(sources)
+    limits = {name: peak_throughput(name, bench.gpu) / operations for name in precisions}
+    report(work, "lines/s", results, limits, notes)
 
 
 def trained(bench: Bench, setup: Setup, steps: int) -> Path:
@@ -93,7 +93,7 @@ def _speed(output: Path, module: str, *arguments: object) -> Measure:
     lines = list(read_lines(output))
     if module == "onmt_ext":
         seconds = float(re.findall(r"Total translation time \(s\): ([\d.]+)", finished.log)[0])
-    else:  # stock rounds its time too much for a GPU, but not its rate
+    else:  # OpenNMT-py rounds its time too much for a GPU, but not its rate
         tokens_a_second = float(re.findall(r"Tokens per second: ([\d.]+)", finished.log)[0])
         seconds = sum(len(line.split()) for line in lines) / tokens_a_second
     return Measure(len(lines) / seconds, finished.peak_gb)

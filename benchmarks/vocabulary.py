@@ -1,10 +1,10 @@
-"""Building a vocabulary, in pairs a second: ours from raw text, and stock's from annotated."""
+"""Building a vocabulary, in pairs a second: ours from raw text, and OpenNMT-py's from annotated."""
 
 import os
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import STOCK, Bench, Contenders, Measure, fastest, report, run, take_turns
+from benchmarks.harness import PEER, Bench, Contenders, Measure, fastest, report, run, take_turns
 from benchmarks.setups import RADICAL, vocabulary_files
 
 _ENOUGH_PAIRS = 300_000  # to outlast the noise in start-up; a smaller corpus is repeated
@@ -22,9 +22,9 @@ def compare_vocabulary(bench: Bench, work: str) -> None:
         idle, busy = (run(module, *arguments, config) for config in (small, large))
         return Measure(times * len(pairs) / (busy.seconds - idle.seconds), busy.peak_gb)
 
-    stock = (
-        setup.stock_config(folder / "stock", examples * times),
-        setup.stock_config(folder / "stock-idle", examples[:10]),
+    peer = (
+        setup.peer_config(folder / "peer", examples * times),
+        setup.peer_config(folder / "peer-idle", examples[:10]),
     )
     ours = (
         setup.our_config(folder / "ours", pairs * times),
@@ -32,10 +32,10 @@ def compare_vocabulary(bench: Bench, work: str) -> None:
     )
     measure, counts = partial(speed, "onmt.bin.build_vocab"), (1, min(os.cpu_count() or 1, 8))
     setting, best = fastest(
-        {f"num_threads {n}": partial(measure, ["-num_threads", n], *stock) for n in counts}
+        {f"num_threads {n}": partial(measure, ["-num_threads", n], *peer) for n in counts}
     )
     contenders: Contenders = {
-        STOCK: best,
+        PEER: best,
         "ours": partial(speed, "onmt_ext", ["build_vocab"], *ours),
     }
-    report(work, "pairs/s", take_turns(contenders, bench.rounds), {}, {STOCK: setting})
+    report(work, "pairs/s", take_turns(contenders, bench.rounds), {}, {PEER: setting})

@@ -36,7 +36,7 @@ def command(run: Callable[[Arguments], None]) -> Callable[..., None]:
 
     @functools.wraps(run)
     def main(arguments: Arguments = None) -> None:
-        atexit.register(gc.freeze)  # or the collections at exit would take half a second
+        atexit.register(_skip_last_collections)
         start_logging()
         try:
             run(arguments)
@@ -53,6 +53,12 @@ def command(run: Callable[[Arguments], None]) -> Callable[..., None]:
             gc.unfreeze()
 
     return main
+
+
+def _skip_last_collections() -> None:
+    """They take half a second. But triton, which training imports, would report leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def parser() -> Parser:
 def main(arguments: Arguments = None) -> None:
     options = parser().parse(arguments)
     config, log = ServerConfig.from_options(options), LogConfig.from_options(options)
-    paths = list(ModelsConfig.from_options(options).models)
+    paths = list(ModelsConfig.from_options(options).model)
     if paths and config.model_config:
         raise UsageError("give -model or --model_config, not both")
     if log.log_file:

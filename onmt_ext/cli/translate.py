@@ -2,6 +2,8 @@
 
 onmt_translate -model model_best.pt -src in.ja -output out.zh
 onmt_translate -model phonetic.pt -src in.en -output out.zh --phonetic_alpha 0.5 -report out.html
+
+The transforms and their options are the checkpoint's, unless you give others.
 """
 
 from collections.abc import Iterator
@@ -51,7 +53,7 @@ class Files(Encodings, ModelsConfig):
     report_time: bool = option(False, "Log the time that translating took.")
 
     def check(self) -> None:
-        if not self.models:
+        if not self.model:
             raise UsageError("model is required")
         if self.report and Path(self.report).resolve() == Path(self.output).resolve():
             raise UsageError("-report and -output must be two files")
@@ -73,12 +75,12 @@ def main(arguments: Arguments = None) -> None:
     embedded = [name for name, declared in transform_options().items() if declared.type is bytes]
     inputs = [options.get(name) for name in ("src", "tgt", "phrase_table", "tm_path", *embedded)]
     for output in filter(None, (files.output, files.report, log.log_file)):
-        require_distinct(output, *inputs, *files.models, *map(str, flags.files))
+        require_distinct(output, *inputs, *files.model, *map(str, flags.files))
         require_writable(output)
     with importing():
         from onmt_ext.inference.translator import Translator
     with logging_to(log.log_file, log.log_file_level):
-        _translate(Translator.load(files.models, **for_translator(options)), files)
+        _translate(Translator.load(files.model, **for_translator(options)), files)
 
 
 def _translate(translator: "Translator", files: Files) -> None:
@@ -104,7 +106,7 @@ def _translate(translator: "Translator", files: Files) -> None:
             output.flush()  # whoever feeds a pipe may be waiting for the answer
     log.finish(files.report_time)
     if files.report:
-        names = ", ".join(Path(path).name for path in files.models)
+        names = ", ".join(Path(path).name for path in files.model)
         recorder.write(files.report, translator, names)
 
 

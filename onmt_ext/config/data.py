@@ -44,12 +44,8 @@ class PreprocessingConfig(Config):
     transforms: tuple[str, ...] = option(
         (), "The steps from a line to tokens and features, in order.", common=True
     )
-    src_segmenter: SegmenterName = option(
-        "space", "How the segment transform cuts the source.", common=True
-    )
-    tgt_segmenter: SegmenterName = option(
-        "space", "How the segment transform cuts the target.", common=True
-    )
+    src_segmenter: SegmenterName = option("space", "How the segment transform cuts the source.")
+    tgt_segmenter: SegmenterName = option("space", "How the segment transform cuts the target.")
     n_src_feats: int = option(
         0,
         "The number of inline features, as in word￨value. Those that transforms add, such as "

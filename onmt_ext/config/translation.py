@@ -127,9 +127,7 @@ class TranslatorConfig(Config):
 class ModelsConfig(Config):
     """What to load, for the commands that translate."""
 
-    models: tuple[str, ...] = option(
-        (), "A checkpoint, or several for an ensemble.", flags=("-model", "--model"), common=True
-    )
+    model: tuple[str, ...] = option((), "A checkpoint, or several for an ensemble.", common=True)
     tgt_file_prefix: bool = option(
         False, "A given target is how its translation must begin, and not one to score."
     )

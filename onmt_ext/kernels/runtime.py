@@ -3,6 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import cache
 
 import torch
@@ -54,6 +55,11 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 
 def seed_device(seed: int, device: torch.device) -> None:
     (torch.cuda.manual_seed if device.type == "cuda" else torch.default_generator.manual_seed)(seed)
+
+
+def own_random_state(device: torch.device) -> AbstractContextManager[None]:
+    """Afterwards the generators are as they were, so that a host program keeps its seeds."""
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
 
 
 @cache

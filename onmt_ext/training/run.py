@@ -12,7 +12,7 @@ from onmt_ext.config.training import Criterion, TrainConfig
 from onmt_ext.data.batches import BatchSize
 from onmt_ext.data.vocab import Vocabularies
 from onmt_ext.kernels import Objective
-from onmt_ext.kernels.runtime import select_dtype
+from onmt_ext.kernels.runtime import own_random_state, select_dtype
 from onmt_ext.log import logger, logging_to
 from onmt_ext.models.model import Model
 from onmt_ext.training.average import MovingAverage
@@ -33,10 +33,10 @@ from onmt_ext.training.weights import carry_over, freeze, initialise
 
 def run(job: Job, group: ProcessGroup, stop: StopRequest) -> bool:
     """In each of the run's processes. Returns False if a signal cut it short."""
-    log, gpus = job.config.log, [group.device] * (group.device.type == "cuda")
+    log = job.config.log
     with ExitStack() as stack:
         stack.enter_context(logging_to(log.log_file if group.leads else "", log.log_file_level))
-        stack.enter_context(torch.random.fork_rng(gpus))  # which gives our host its seeds back
+        stack.enter_context(own_random_state(group.device))
         stack.enter_context(torch.enable_grad())
         for warning in job.warnings:
             logger.warning(warning)

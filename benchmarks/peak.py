@@ -17,32 +17,32 @@ _INPUTS, _OUTPUTS = 1024, 2048
 
 @cache
 @torch.inference_mode()
-def ceiling(precision: str, gpu: bool) -> float:
-    """Operations a second, at the best of several numbers of rows, by our product or torch's."""
+def peak_throughput(precision: str, gpu: bool) -> float:
+    """Operations a second, at the best of several numbers of rows, by our kernel or torch's."""
     device = select_device(0 if gpu else None)
     dtype, weight = select_dtype(precision, device), torch.randn(_OUTPUTS, _INPUTS, device=device)
     best = 0.0
     for rows in (64, 512, 32768 if gpu else 2048):
         x = torch.randn(rows, _INPUTS, device=device)
-        products = [partial(kernels.linear, x, weight)]
+        methods = [partial(kernels.linear, x, weight)]
         if dtype.is_floating_point:
-            products.append(partial(F.linear, x.to(dtype), weight.to(dtype)))
+            methods.append(partial(F.linear, x.to(dtype), weight.to(dtype)))
         with kernels.PackedWeights(dtype).active():
-            seconds = min(_seconds(product) for product in products for _ in range(5))
+            seconds = min(_seconds(multiply) for multiply in methods for _ in range(5))
         best = max(best, 2 * rows * weight.numel() / seconds)
     return best
 
 
-def _seconds(product: Callable[[], torch.Tensor]) -> float:
+def _seconds(multiply: Callable[[], torch.Tensor]) -> float:
     began = time.perf_counter()
     for _ in range(4):
-        result = product()
+        result = multiply()
     result[0, 0].item()  # a GPU has only queued them so far
     return (time.perf_counter() - began) / 4
 
 
 def count_operations(job: Callable[[], object]) -> int:
-    """Of the matrix products that an fp32 job makes, padding included."""
+    """Of the matrix multiplications that an fp32 job makes, padding included."""
 
     def packed(rows: torch.Size, *_: object, out_shape: torch.Size) -> int:
         return 2 * rows[-1] * math.prod(out_shape)
