@@ -161,7 +161,7 @@ def drawn_options(random, models):
             return options
     if random.random() < 0.3:
         options["vocabulary_path"] = models[vocabulary]
-        options["vocabulary_threshold"] = random.choice([1, 5, 50])
+        options["vocabulary_threshold"] = random.choice([1, 5, 50, 10**6])
     return options
 
 

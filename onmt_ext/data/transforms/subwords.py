@@ -148,6 +148,13 @@ class SentencePiece(Subwords):
     def reverse(self, text: str, context: Context) -> str:
         return super().reverse(text, context).replace("\n", _NEWLINE)
 
+    @property
+    def _is_shared(self) -> bool:
+        """Models of 0.4.0 expect any model of the target's own once a restriction is named."""
+        is_named = self.src_subword_vocab is not None or self.tgt_subword_vocab is not None
+        is_alike = self.src_vocab_threshold == self.tgt_vocab_threshold
+        return self.share_vocab and is_alike and not is_named
+
     def _cutter(self, side: _Side) -> _Cutter:
         from onmt_ext.text.tokenizer import sp  # loads the library
 

@@ -100,7 +100,8 @@ class BPE:
             return
         left = Token(halves[0].removeprefix(begin), token.join_left, join_right=True)
         right = Token(halves[1].removesuffix(end), join_right=token.join_right)
-        left.preserve, right.preserve = is_first and token.preserve, is_last and token.preserve
+        left.preserve = token.preserve and is_first and token.join_left
+        right.preserve = token.preserve and is_last and token.join_right
         yield from self._unmerged(left, is_first, False)
         yield from self._unmerged(right, False, is_last)
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import takewhile
 
 from onmt_ext.errors import UsageError
 from onmt_ext.text.memo import memoised
@@ -9,8 +10,8 @@ from onmt_ext.text.tokenizer.characters import category
 from onmt_ext.text.tokenizer.token import Casing
 
 _TURKIC, _DUTCH, _LITHUANIAN = ("tr", "az", "tur", "aze"), ("nl", "nld"), ("lt", "lit")
-# In Lithuanian, i and j keep their dot under an accent.
-_KEEPS_DOT = re.compile("[IJĮ](?=[\u0300-\u0314])|[ÌÍĨ]")
+_DOTTED = re.compile("[IJĮÌÍĨ]")
+_ABOVE = 230  # the combining class of accents
 
 
 def extended(casing: Casing, letter_category: str, index: int) -> Casing:
@@ -42,7 +43,7 @@ def lowercased(text: str, language: str = "") -> str:
     if language in _TURKIC:
         text = text.replace("I\u0307", "i").replace("İ", "i").replace("I", "ı")
     elif language in _LITHUANIAN:
-        text = _KEEPS_DOT.sub(_dotted, text)
+        text = _DOTTED.sub(_with_dot, text)
     return text.lower()
 
 
@@ -56,9 +57,13 @@ def restored(text: str, casing: Casing, language: str = "") -> str:
     return text
 
 
-def _dotted(match: re.Match[str]) -> str:
-    letter = match[0] if match[0] == "Į" else unicodedata.normalize("NFD", match[0])
-    return f"{letter[0]}\u0307{letter[1:]}"
+def _with_dot(match: re.Match[str]) -> str:
+    """In Lithuanian, i and j keep their dot under an accent."""
+    if match[0] in "ÌÍĨ":
+        return "I\u0307" + unicodedata.normalize("NFD", match[0])[1]
+    following = (match.string[index] for index in range(match.end(), len(match.string)))
+    is_accented = _ABOVE in takewhile(bool, map(unicodedata.combining, following))
+    return match[0] + "\u0307" * is_accented
 
 
 def _uppercased(text: str, language: str) -> str:

@@ -18,8 +18,8 @@ CAPITALIZED, BEGIN_UPPER, END_UPPER = CASE_MARKUP = (
 _CASE_MARKUP = re.compile("｟mrk_(case_modifier|begin_case_region|end_case_region)_(.)｠")
 # These read a letter for each token: its casing, or u for a later subword in capitals, A for one
 # capital, 1 for a number and P for a placeholder.
-_REGION = re.compile("Uu*")
-_SOFT_REGION = re.compile("(?:U|A(?=[N1P]*[UA]))(?:[UuA1]|[N1]++(?=[N1P]*[UA]))*")
+_REGION = re.compile("[Uu]u*")
+_SOFT_REGION = re.compile("(?:[Uu]|A(?=[N1P]*[UuA]))(?:[UuA1]|[N1]++(?=[N1P]*[UuA]))*")
 _ESCAPE = re.compile("％([0-9a-f]{4})")
 
 
@@ -43,10 +43,10 @@ def written(tokens: Sequence[Token], options: Options) -> list[str]:
             is_joined = token.join_left or tokens[index - 1].join_right
             before = SPACE if (not is_joined if index else token.spacer) else ""
         is_preserved = token.preserve and not (token.spacer and options.joiner_annotate)
-        if is_preserved or marks_stand_alone or not token.surface:
+        if is_preserved or marks_stand_alone:
             words += filter(None, (before, token.surface, after))
-        else:
-            words.append(before + token.surface + after)
+        elif word := before + token.surface + after:
+            words.append(word)
         if index == region_end:
             words.append(END_UPPER)
     return words

@@ -30,12 +30,14 @@ _SHARED = {
         "\u1ceb\u1cec\u1cee\u1cef\u1cf0\u1cf1": "Deva",
         "\u1cf2": "Beng Deva Orya Telu Knda Gran Tirh Nand",
         "\u1cf3": "Deva Gran",
+        "\u1cf7": "Beng",
         "\u1cfa": "Nand",
         "\ua9cf": "Bugi Java",
         "〆": "Hani",
         "〱〲〳〴〵ーｰﾞﾟ゛゜゠": "Hira Kana",
-        "、。〃〈〉《》「」『』【】〓〔〕〖〗〘〙〚〛〜〝〞〟〰・｡｢｣､･": "Bopo Hang Hani Hira Kana",
-        "〼": "Hani Hira Kana",
+        "、。〃〈〉《》「」『』【】〓〔〕〖〗〘〙〚〛": "Bopo Hang Hani Hira Kana",
+        "〜〝〞〟〰〷﹅﹆・｡｢｣､･": "Bopo Hang Hani Hira Kana",
+        "〼〽": "Hani Hira Kana",
     }.items()
     for letter in letters
 }

@@ -52,7 +52,8 @@ class Pieces:
         self.unused = self._by_type[PieceType.UNUSED]
         self.user_defined = self._by_type[PieceType.USER_DEFINED]
         self._known = {*self.normal, *self.unused, *self.user_defined}
-        self.unknown_score = min(self.normal.values(), default=0.0) - _UNKNOWN_PENALTY
+        lowest = min((self.normal | self.unused).values(), default=0.0)
+        (self.unknown_score,) = array("f", [lowest - _UNKNOWN_PENALTY])
         spans_words = any(SPACE in piece[1:] for piece in self._known)
         self._words = re.compile(".+" if spans_words else f".[^{SPACE}]*", re.DOTALL)
 
