@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from onmt_ext.kernels import Objective
-from onmt_ext.training.batches import make_batch
 from onmt_ext.training.gradients import Gradients
 from onmt_ext.training.loss import branch_losses, reported_sums
+from onmt_ext.training.tensors import make_batch
 from tests.support import POINTER, RNNSEARCH, TINY_TRANSFORMER, random_model, toy_pairs
 
 ARCHITECTURES = {
@@ -26,17 +26,17 @@ OBJECTIVE = Objective(smoothing=0.1)
 PAIRS = [*toy_pairs(12), ("犬猫" * 10, "狗猫" * 10)]
 
 
-def loss_and_gradients(folder, name, dtype=torch.float64, plan=None, device="cpu", replay=False):
-    """By plain autograd, or as the trainer has them with a plan of this dtype."""
+def loss_and_gradients(folder, name, dtype=torch.float64, packing=None, device="cpu", replay=False):
+    """By plain autograd, or as the trainer has them with a packing of this dtype."""
     checkpoint, corpus = random_model(folder, PAIRS, spread=0.3, **ARCHITECTURES[name])
     model, rows = checkpoint.build_model().to(device, dtype), np.arange(len(PAIRS))
-    if plan is None:
+    if packing is None:
         batch = make_batch(corpus, rows, checkpoint.vocabs, torch.device(device))
         losses = branch_losses(model, batch, OBJECTIVE)
         sum(loss.objective for loss in losses).backward()
         sums = torch.stack(list(map(reported_sums, losses)))
     else:
-        gradients = Gradients(model, checkpoint.vocabs, plan, OBJECTIVE, replay=replay)
+        gradients = Gradients(model, checkpoint.vocabs, packing, OBJECTIVE, replay=replay)
         for _ in range(3 if replay else 1):  # called, recorded, replayed
             model.zero_grad(set_to_none=not replay)
             sums = gradients.add(corpus, rows)

@@ -19,6 +19,13 @@ def phonetic_model(tmp_path_factory):
     return train(folder, toy_pairs(2000), **options, **UNTIL_LEARNT)
 
 
+@pytest.fixture(scope="session")
+def subwords(tmp_path_factory):
+    from tests.subword_models import subword_options  # a GPU image need not have its libraries
+
+    return subword_options(tmp_path_factory.mktemp("subwords"))
+
+
 @pytest.fixture
 def four_cores():
     torch.set_num_threads(4)

@@ -8,7 +8,8 @@ from http.client import HTTPConnection
 
 from aiohttp import web
 
-from onmt_ext.server.app import ServerConfig, build_app
+from onmt_ext.config.server import ServerConfig
+from onmt_ext.server.app import build_app
 from onmt_ext.server.models import ServedModel
 
 

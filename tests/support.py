@@ -1,12 +1,12 @@
 """Toy corpora, tiny models and ways to run commands, shared by the tests."""
 
-import json
 import os
 import random
 import subprocess
 import sys
-from argparse import Namespace
-from dataclasses import asdict
+import time
+import timeit
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,12 +16,14 @@ import yaml
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.cli import train as train_command
 from onmt_ext.cli import translate as translate_command
-from onmt_ext.models.config import ModelConfig
+from onmt_ext.config.data import VocabConfig
+from onmt_ext.config.model import ModelConfig
+from onmt_ext.data.corpora import CorpusConfig
+from onmt_ext.data.corpus import TokenisedCorpus
+from onmt_ext.data.loader import CorpusLoader
+from onmt_ext.data.preprocessing import Preprocessing
+from onmt_ext.data.vocabularies import build_vocabularies
 from onmt_ext.models.model import Model
-from onmt_ext.preprocessing import Preprocessing
-from onmt_ext.training.corpus import TokenisedCorpus
-from onmt_ext.training.reading import CorpusConfig
-from onmt_ext.training.vocabularies import VocabConfig, build_vocabularies
 
 ROOT = Path(__file__).parent.parent
 
@@ -62,6 +64,11 @@ TINY_TRANSFORMER = {  # for `random_model`
     **{"src_word_vec_size": 9, "tgt_word_vec_size": 12, "heads": 2, "transformer_ff": 10},
     **{"enc_layers": 2, "dec_layers": 2},
 }
+
+
+# fugashi has no build for every Python.
+NEEDS_JA = pytest.mark.skipif(not find_spec("fugashi"), reason="needs the extra ja")
+RAW_SEGMENTERS = ["char", "zh", pytest.param("ja", marks=NEEDS_JA), "en"]
 
 
 def toy_pairs(count, seed=0, separator=""):
@@ -122,44 +129,32 @@ def run_module(*arguments, stdin=b"", **environment):
     return subprocess.run(command, input=stdin, capture_output=True, env=env, check=False)
 
 
-def run_stock(jobs):
-    """Run stock's commands, given as [name, *arguments], in one process that has none of ours."""
-    driver = (
-        "import importlib, json, sys\n"
-        "for name, *arguments in json.load(sys.stdin):\n"
-        "    sys.argv[1:] = arguments\n"
-        "    importlib.import_module('onmt.bin.' + name).main()\n"
-    )
-    return subprocess.run(
-        [sys.executable, "-c", driver],
-        input=json.dumps([[str(argument) for argument in job] for job in jobs]),
-        env=os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "OMP_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-
-
 def random_model(folder, pairs=None, spread=0.5, size_multiple=1, **options):
     """An untrained character model with radicals, as a checkpoint, and its corpus."""
     sizes = {"enc_hid_size": 12, "dec_hid_size": 12, "src_word_vec_size": 7, "tgt_word_vec_size": 6}
+    sizes |= {"encoder_type": "brnn", "enc_layers": 1, "dec_layers": 1}
     config = ModelConfig(**sizes | {"feat_vec_size": 3} | options)
     transforms = ["segment", "radicals", *["pinyin"] * config.phonetic_decoder]
     preprocessing = Preprocessing(transforms, "char", "char")
     paths = write_corpus(folder, "random", pairs or toy_pairs(40))
-    text = TokenisedCorpus([CorpusConfig("train", preprocessing=preprocessing, **paths)])
-    vocab_config = VocabConfig(
-        save_model=str(folder / "none"), vocab_size_multiple=size_multiple, pointer=config.pointer
+    text = TokenisedCorpus(
+        [CorpusConfig("train", preprocessing=preprocessing, **paths)], CorpusLoader()
     )
-    vocabs = build_vocabularies(text, vocab_config, [preprocessing])
+    vocab_config = VocabConfig(save_model=str(folder / "none"), vocab_size_multiple=size_multiple)
+    vocabs = build_vocabularies(text, vocab_config, [preprocessing], config.pointer)
     torch.manual_seed(0)
-    weights = Model(config, vocabs).state_dict()
-    for name, weight in weights.items():
-        if not name.endswith((".pe", ".factor")):
-            weight.normal_(std=spread)
-    options = Namespace(**asdict(config))
-    checkpoint = Checkpoint(options, vocabs, weights, preprocessing.for_translation())
+    model = Model(config, vocabs)
+    for weight in model.parameters():
+        weight.detach().normal_(std=spread)
+    checkpoint = Checkpoint(
+        config.values(), vocabs, model.weights(), preprocessing.for_translation()
+    )
     return checkpoint, text.numbered(vocabs)
+
+
+def cpu_seconds(job):
+    """The least of a few runs, with no collection of the suite's garbage in them."""
+    return min(timeit.repeat(job, timer=time.process_time, repeat=2, number=1))
 
 
 def reference_data(name):

@@ -43,10 +43,10 @@ def cuda():
 
 
 @pytest.mark.parametrize("replay", [False, True], ids=["eager", "graphs"])
-@pytest.mark.parametrize(("plan", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.1)])
+@pytest.mark.parametrize(("packing", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.1)])
 @pytest.mark.parametrize("name", ARCHITECTURES)
-def test_loss_and_gradients_stay_near_the_cpus_float64(tmp_path, name, plan, tolerance, replay):
-    tuned = loss_and_gradients(tmp_path, name, torch.float32, plan, "cuda", replay)
+def test_loss_and_gradients_stay_near_the_cpus_float64(tmp_path, name, packing, tolerance, replay):
+    tuned = loss_and_gradients(tmp_path, name, torch.float32, packing, "cuda", replay)
     assert_near(tuned, loss_and_gradients(tmp_path, name), tolerance)
 
 

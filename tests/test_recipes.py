@@ -1,8 +1,8 @@
 import pytest
-import yaml
 
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.cli import train as train_command
+from onmt_ext.config.files import read_options
 from tests.support import ROOT, translate, write_lines
 
 RADICAL_PAPER = {
@@ -32,13 +32,15 @@ TEXT = {"ja": "犬が走る。", "en": "The dog runs.", "zh": "狗在跑。"}
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_recipe_has_the_papers_settings(name):
-    recipe = yaml.safe_load((ROOT / f"recipes/{name}.yaml").read_bytes())
+    recipe = read_options(ROOT / f"recipes/{name}.yaml")
     assert {key: recipe[key] for key in SETTINGS[name]} == SETTINGS[name]
     assert recipe["early_stopping"] > 0
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("recipes/*.yaml")), ids=lambda path: path.stem)
 def test_a_recipe_trains_and_translates(path, tmp_path, monkeypatch):
+    if read_options(path)["src_segmenter"] == "ja":
+        pytest.importorskip("fugashi")
     monkeypatch.chdir(tmp_path)
     source = path.name[:2]
     folder = tmp_path / f"data/{source}-zh"
@@ -47,7 +49,7 @@ def test_a_recipe_trains_and_translates(path, tmp_path, monkeypatch):
         for split in ("train", "dev"):
             write_lines(folder / f"{split}.{language}", [TEXT[language]] * 2)
     small = ["-hidden_size", "32", "-learning_rate", "0.01", "-dropout", "0"]
-    if "pointer" in yaml.safe_load(path.read_bytes()):
+    if "pointer" in read_options(path):
         small += ["-word_vec_size", "32", "-train_epochs", "0", "-warmup_steps", "5"]
     else:
         small += ["-optim", "adam"]
@@ -55,4 +57,4 @@ def test_a_recipe_trains_and_translates(path, tmp_path, monkeypatch):
 
     best = tmp_path / f"runs/{path.stem}/model_best.pt"
     assert translate(best, [TEXT[source]]) == [TEXT["zh"]]
-    assert Checkpoint.load(best).preprocessing.radicals == ("radical" in path.stem)
+    assert Checkpoint.load(best).preprocessing.features == ["radicals"] * ("radical" in path.stem)

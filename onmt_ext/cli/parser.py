@@ -56,18 +56,18 @@ class Parser:
         for name in (argument.lstrip("-") for argument in arguments if argument.startswith("-")):
             if name == "version":
                 print(versions())
-                sys.exit()
+                sys.exit(0)
             if name in ("h", "help", "help_all"):
                 print(help_text(self.description, self.sections, self.positional, "all" in name))
-                sys.exit()
+                sys.exit(0)
 
-    def _spellings(self, name: str) -> list[str]:
+    def spellings(self, name: str) -> list[str]:
         ours = self.options[name].rules.flags if name in self.options else ()
         return [f"-{name}", f"--{name}", *ours, *OTHER_FLAGS.get(name, ())]
 
     def _from_flags(self, arguments: list[str]) -> dict[str, Any]:
         names = [name for name in (*self.options, *self.foreign.names) if name != self.positional]
-        by_flag = {flag: name for name in names for flag in self._spellings(name)}
+        by_flag = {flag: name for name in names for flag in self.spellings(name)}
         parser, added = _Flags(add_help=False, argument_default=SUPPRESS), set[str]()
         # Only those in use are added, since argparse would read -mdoel as -m with a value.
         for argument in arguments:
@@ -96,7 +96,7 @@ class Parser:
         from onmt_ext.config.files import config_files, merged, read_options  # YAML is slow to load
 
         self.files = list(config_files(path))
-        names = {flag.lstrip("-"): name for name in self.options for flag in self._spellings(name)}
+        names = {flag.lstrip("-"): name for name in self.options for flag in self.spellings(name)}
         entries = {names.get(key, key): value for key, value in read_options(path).items()}
         entries.pop("config", None)
         return merged(entries, flags)
@@ -109,4 +109,4 @@ class Parser:
         require_distinct(path, *map(str, self.files))
         write_lines(path, [yaml.safe_dump(options, sort_keys=False, allow_unicode=True).rstrip()])
         print(f"Wrote {path}", file=sys.stderr)
-        sys.exit()
+        sys.exit(0)

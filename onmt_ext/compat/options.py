@@ -56,7 +56,7 @@ _IN_TRAINING = {
     **{"src_seq_length_trunc": None, "tgt_seq_length_trunc": None, "exp": "", "exp_host": ""},
     **{"dump_transforms": False, "dump_preds": None, "scoring_debug": False},
 }
-_IN_COUNTING = {"dump_samples": False, "learn_subwords": False, "learn_subwords_size": None}
+_IN_COUNTING = {"dump_samples": False, "learn_subwords": False, "learn_subwords_size": 32000}
 _IN_TRANSLATION = {
     **{"world_size": 1, "gpu_backend": "nccl", "master_ip": "localhost", "master_port": 10000},
     **{"timeout": 60, "fp32": False, "int8": False, "ratio": 0.0, "stepwise_penalty": False},

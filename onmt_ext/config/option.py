@@ -219,8 +219,8 @@ def _declared(config: Any) -> dict[str, Option]:
             kind = types[entry.name]
             if optional := get_origin(kind) in (Union, UnionType):
                 (kind,) = set(get_args(kind)) - {NoneType}
-            factory: Any = entry.default_factory
-            default = entry.default if factory is MISSING else factory()
+            # Not `is MISSING`, which a class that was copied to another process fails.
+            default = entry.default_factory() if callable(entry.default_factory) else entry.default
             rules = entry.metadata["rules"]
             declared[entry.name] = Option(entry.name, kind, default, rules, optional)
     return declared

@@ -22,9 +22,10 @@ class Preprocessing(PreprocessingConfig):
     settings: Options = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        settings = {k: v for name in self.transforms for k, v in self.step(name).values().items()}
+        steps = map(self.step, self.value("transforms", vars(self)))
+        settings = {name: value for step in steps for name, value in step.values().items()}
         object.__setattr__(self, "settings", settings)
+        super().__post_init__()
 
     def check(self) -> None:
         names = self.transforms

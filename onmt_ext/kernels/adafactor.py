@@ -31,7 +31,7 @@ class Adafactor(torch.optim.Optimizer):
             if grad.dim() == 2:  # kept only as the sums of its rows and columns
                 columns = _mean(state, "exp_avg_sq_R", squares.sum(0, keepdim=True), second)
                 rows = _mean(state, "exp_avg_sq_C", squares.sum(1, keepdim=True), second)
-                update /= (rows * columns / columns.sum()).sqrt()
+                update /= rows.sqrt() * (columns / columns.sum()).sqrt()  # or it could underflow
             else:
                 update /= _mean(state, "exp_avg_sq", squares, second).sqrt()
             size = _rms(weight).clamp(min=group["eps2"]) / _rms(update).clamp(min=1)

@@ -20,19 +20,23 @@ class Embeddings(nn.Module):
     """Without dropout, which their owners apply."""
 
     def __init__(
-        self, config: ModelConfig, vocab: Vocab, width: int, features: Sequence[Vocab] = ()
+        self,
+        config: ModelConfig,
+        vocab: Vocab,
+        width: int,
+        features: Sequence[tuple[Vocab, int]] = (),
     ) -> None:
+        """Each feature comes with its width."""
         super().__init__()
-        widths = config.feature_widths(list(map(len, features))) if features else []
         self.tables = nn.ModuleList([_blank_table(vocab, width)])
         self.tables.extend(
-            nn.Embedding(len(feature), size, feature[PAD])
-            for feature, size in zip(features, widths, strict=True)
+            nn.Embedding(len(feature), size, feature[PAD]) for feature, size in features
         )
+        joined = width + sum(size for _, size in features)
         self.sums = config.feat_merge == "sum"
-        self.size = width + sum(widths) if config.feat_merge == "concat" else width
+        self.size = joined if config.feat_merge == "concat" else width
         has_layer = config.feat_merge == "mlp" and bool(features)
-        self.merge = Linear(width + sum(widths), width) if has_layer else None
+        self.merge = Linear(joined, width) if has_layer else None
         self.positions = Sinusoids(self.size, config.sinusoids) if config.sinusoids else None
         # So that a token is not drowned by the first layer's output.
         self.scale = math.sqrt(width) if config.scale_embeddings else None

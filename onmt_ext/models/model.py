@@ -46,7 +46,9 @@ class Model(Branch):
     def __init__(self, config: ModelConfig, vocabs: Vocabularies) -> None:
         super().__init__(config, vocabs.target)
         self.config = config
-        embeddings = Embeddings(config, vocabs.source, config.src_word_vec_size, vocabs.features)
+        widths = config.feature_widths(list(map(len, vocabs.features)))
+        features = list(zip(vocabs.features, widths, strict=True))
+        embeddings = Embeddings(config, vocabs.source, config.src_word_vec_size, features)
         if config.share_embeddings:
             _tie(embeddings.words, self.decoder.embeddings.words, "share_embeddings")
         encoder = TransformerEncoder if config.encoder_type == "transformer" else RecurrentEncoder

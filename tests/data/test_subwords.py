@@ -5,7 +5,6 @@ import pickle
 import random
 import subprocess
 import sys
-import time
 from codecs import BOM_UTF8
 from collections import Counter
 from pathlib import Path
@@ -20,6 +19,7 @@ from onmt_ext.data.transforms.inferfeats import InferFeats
 from onmt_ext.data.transforms.subwords import BPE, OnmtTokenize, SentencePiece
 from onmt_ext.errors import UsageError
 from onmt_ext.text.tokenizer.markup import BEGIN_UPPER, CAPITALIZED, CASE_MARKUP, END_UPPER
+from tests.support import cpu_seconds
 from tests.text.test_tokenizer import CODES, PIECES, UNIGRAM, sentencepiece_model
 
 JOINERS = {"mode": "aggressive", "joiner_annotate": True}
@@ -165,9 +165,7 @@ def test_a_seed_gives_the_same_samples_in_another_process():
 @pytest.mark.parametrize("training", [False, True])
 def test_time_is_linear_in_the_length_of_a_line(name, training):
     def seconds(line):
-        start = time.process_time()
-        run(SAMPLERS[name], line, Context(training=training))
-        return time.process_time() - start
+        return cpu_seconds(lambda: run(SAMPLERS[name], line, Context(training=training)))
 
     for unit in ("ab", "low", "中", "a "):
         assert seconds(unit * 15000) < 30 * seconds(unit * 1500) + 0.15, unit

@@ -1,7 +1,6 @@
 """The Tokenizer, against values worked out by hand."""
 
 import struct
-import time
 from codecs import BOM_UTF8
 from random import Random
 
@@ -13,6 +12,7 @@ from onmt_ext.errors import UsageError
 from onmt_ext.text.tokenizer import Tokenizer
 from onmt_ext.text.tokenizer.markup import BEGIN_UPPER, CAPITALIZED, END_UPPER
 from onmt_ext.text.tokenizer.options import MODES
+from tests.support import cpu_seconds
 
 JOINERS, SPACERS = {"joiner_annotate": True}, {"spacer_annotate": True}
 CASED = JOINERS | {"case_markup": True}
@@ -174,9 +174,7 @@ def test_time_is_linear_in_the_length_of_a_line(options):
     tokenizer = Tokenizer(**options)
 
     def seconds(line):
-        start = time.process_time()
-        tokenizer.detokenize(tokenizer.tokenize(line, Random(1)))
-        return time.process_time() - start
+        return cpu_seconds(lambda: tokenizer.detokenize(tokenizer.tokenize(line, Random(1))))
 
     for unit in ("lo", "lO", "a.", " ", "\t", "\u0301", "｟", "｟a｠", "￭", "％", ".1", "ー"):
         short, long = (seconds(f"AB {unit * count}lo!") for count in (1501, 15001))
