@@ -22,8 +22,11 @@ _RECIPES = Path(__file__).parent.parent / "recipes"
 _OURS_ONLY = {
     *("transforms", "src_segmenter", "tgt_segmenter", "valid_epochs"),
     *("model_dtype", "phonetic_decoder", "param_init_glorot_normal"),
+    *("embedding_dropout", "reuse_vocab"),
 }
-_PLAIN_RUN = {"decay_method": "none", "early_stopping": 0, "keep_checkpoint": 0}
+_PLAIN_RUN = {"decay_method": "none", "early_stopping": 0, "keep_checkpoint": 1}
+# OpenNMT-py drops out embeddings. A sample is timed with the whole corpus's vocabulary.
+_PLAIN_RUN |= {"embedding_dropout": True, "reuse_vocab": True}
 
 ADAM = {"optim": "adam", "learning_rate": 0.001, "batch_size": 64}
 

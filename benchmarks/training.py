@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -79,7 +80,8 @@ def _typical_batches(setup: Setup, pairs: list[Pair], count: int) -> list[Pair]:
 
 
 def _speed(module: str, *arguments: object) -> Measure:
-    finished = run(module, *arguments)
+    with TemporaryDirectory() as folder:
+        finished = run(module, *arguments, "-save_model", Path(folder, "model"))
     return Measure(float(re.findall(r"/ *(\d+) tok/s", finished.log)[-1]), finished.peak_gb)
 
 

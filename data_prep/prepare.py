@@ -23,6 +23,8 @@ from onmt_ext.config.option import REQUIRED, Config, option
 from onmt_ext.errors import UsageError
 from onmt_ext.log import with_progress
 from onmt_ext.text.corpus_folder import TRAIN, CorpusFolder, Row
+from onmt_ext.text.locks import exclusively
+from onmt_ext.text.output import regular_file
 
 _READERS: dict[str, Callable[[Request], Iterable[Row]]] = {
     "lines": read_aligned,
@@ -59,7 +61,10 @@ class Preparation(Config):
 
     def run(self, request: Request) -> str:
         """Write the files, and return the report."""
-        folder = CorpusFolder(self.output, request.languages)
+        with exclusively(self.output / ".lock", f"another command is writing {self.output}"):
+            return self._run(request, CorpusFolder(self.output, request.languages))
+
+    def _run(self, request: Request, folder: CorpusFolder) -> str:
         only = self.split or ("test" if self.format == "sgml" else None)
         if self.format == "aspec":
             given: Mapping[str, Iterable[Row]] = read_aspec(request)
@@ -69,7 +74,9 @@ class Preparation(Config):
         drawn = [name for name in sizes if sizes[name] and [*given] == [TRAIN] and not only]
         for name in (*given, *drawn):
             folder.require_free(name)
-        earlier = {name: list(folder.read(name)) for name in folder.splits()}
+        inputs = {regular_file(path, descriptor=0) for path in request.input}
+        own = [s for s in folder.splits() if regular_file(folder.files(s)[0], 0) not in inputs]
+        earlier = {name: list(folder.read(name)) for name in own}
 
         splits = {name: list(self._tidy(rows, request)) for name, rows in given.items()}
         dropped: Counter[str] = Counter()
@@ -88,8 +95,7 @@ class Preparation(Config):
         splits = {name: rows for name, rows in splits.items() if rows}
         leaks = "" if cleans else self._leaks(earlier | splits, folder)
 
-        for name in sorted(splits, key=TRAIN.__eq__):  # train is the sign that all is written
-            folder.write(name, splits[name])
+        folder.write(splits)
         counts = ", ".join(f"{len(rows)} {name}" for name, rows in splits.items())
         return f"{folder.path}: {counts} pairs{reasons}{leaks}"
 

@@ -9,6 +9,14 @@ class UsageError(Exception):
     """A mistake in the user's options or files. The message names the cause."""
 
 
+class DamagedFileError(UsageError):
+    """A file is cut short or corrupt, as opposed to one that we merely cannot use."""
+
+
+class OutOfMemoryError(UsageError):
+    """Raised only while the weights are as the last step left them, so that they can be saved."""
+
+
 @contextmanager
 def naming_line(number: int, path: str | None = None) -> Iterator[None]:
     """Say where a mistake is."""

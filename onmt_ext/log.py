@@ -28,23 +28,34 @@ def start_logging() -> None:
 
 
 @contextmanager
-def logging_to(path: str, level: str) -> Iterator[None]:
-    """Append the log to a file meanwhile, unless `path` is empty."""
+def logging_later_to(path: str, level: str) -> Iterator[Callable[[], None]]:
+    """Hold the log until the function that this gives is called, and from then append it to a file.
+
+    So a run that is refused leaves the file as it was. An empty `path` is no file.
+    """
     if not path:
-        yield
+        yield lambda: None
         return
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    handler, level_before = logging.FileHandler(path, encoding="utf-8"), logger.level
-    handler.setLevel(level)
-    handler.setFormatter(_FORMAT)
-    logger.addHandler(handler)
+    from logging.handlers import MemoryHandler  # slow to load
+
+    held, level_before = MemoryHandler(capacity=1), logger.level  # with no target it keeps all
+    held.setLevel(level)
+
+    def open_file() -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        held.setTarget(file := logging.FileHandler(path, encoding="utf-8"))
+        file.setFormatter(_FORMAT)
+        held.flush()
+
+    logger.addHandler(held)
     logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
     try:
-        yield
+        yield open_file
     finally:
         logger.setLevel(level_before)
-        logger.removeHandler(handler)
-        handler.close()
+        logger.removeHandler(held)
+        for handler in filter(None, (held, held.target)):
+            handler.close()
 
 
 def silence() -> None:

@@ -36,6 +36,7 @@ learning_rate_decay: 0.5
 max_grad_norm: 1
 batch_size: 10
 dropout: 0.3
+embedding_dropout: false      # as in the paper's Lua OpenNMT
 
 # Ours: the paper does not say when it stops.
 train_steps: 0                # no limit

@@ -137,11 +137,10 @@ def random_model(folder, pairs=None, spread=0.5, size_multiple=1, **options):
     transforms = ["segment", "radicals", *["pinyin"] * config.phonetic_decoder]
     preprocessing = Preprocessing(transforms, "char", "char")
     paths = write_corpus(folder, "random", pairs or toy_pairs(40))
-    text = TokenisedCorpus(
-        [CorpusConfig("train", preprocessing=preprocessing, **paths)], CorpusLoader()
-    )
+    corpora = [CorpusConfig("train", preprocessing=preprocessing, **paths)]
+    text = TokenisedCorpus(corpora, CorpusLoader())
     vocab_config = VocabConfig(save_model=str(folder / "none"), vocab_size_multiple=size_multiple)
-    vocabs = build_vocabularies(text, vocab_config, [preprocessing], config.pointer)
+    vocabs = build_vocabularies(text, corpora, vocab_config, config.pointer)
     torch.manual_seed(0)
     model = Model(config, vocabs)
     for weight in model.parameters():

@@ -1,7 +1,7 @@
 """A checkpoint and its file: OpenNMT-py's layout, with an entry `onmt_ext` for the rest."""
 
 from argparse import Namespace
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,11 +17,13 @@ from onmt_ext.checkpoint.migrations import FORMAT_VERSION, USUAL_SENTENCE_LENGTH
 from onmt_ext.compat.options import for_checkpoint, from_checkpoint
 from onmt_ext.compat.pickles import read_pickle, write_pickle
 from onmt_ext.compat.weights import Weights, from_opennmt, to_opennmt
+from onmt_ext.config.data import DataConfig
 from onmt_ext.config.model import ModelConfig
 from onmt_ext.config.option import Options
+from onmt_ext.data.fingerprint import Fingerprint
 from onmt_ext.data.preprocessing import Preprocessing
 from onmt_ext.data.vocab import Vocabularies
-from onmt_ext.errors import UsageError
+from onmt_ext.errors import DamagedFileError, UsageError
 from onmt_ext.text.output import open_atomically
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ class Checkpoint:
     optimizer: dict[str, Any] | None = None
     progress: dict[str, Any] | None = None  # what resuming needs; OpenNMT-py has none
     raw_weights: Weights | None = None  # if `weights` is their moving average
+    fingerprint: Fingerprint | None = None  # formats 1 to 3 have none, nor has OpenNMT-py
+    pinned: Options = field(default_factory=dict)  # options that overrule a resuming run's
 
     @property
     def step(self) -> int:
@@ -49,6 +53,15 @@ class Checkpoint:
     @property
     def model_config(self) -> ModelConfig:
         return ModelConfig.from_options(self.options)
+
+    def corpus_files(self, folder: Path) -> list[Path]:
+        """Where its text may be, if the checkpoint is in this folder."""
+        data = self.options.get("data")
+        if isinstance(data, str):  # as formats 1 to 3 have it
+            data = DataConfig.value("data", self.options)
+        entries = [entry for entry in (data or {}).values() if isinstance(entry, dict)]
+        named = [Path(str(entry.get(key))) for entry in entries for key in ("path_src", "path_tgt")]
+        return named + [folder / path for path in self.options.get("corpus_files", ())]
 
     def build_model(self) -> "Model":
         from onmt_ext.models.model import Model  # it needs torch
@@ -74,6 +87,8 @@ class Checkpoint:
                 "sentence_length": self.sentence_length,
                 "progress": self.progress,
                 "raw_weights": self.raw_weights,
+                "fingerprint": self.fingerprint and self.fingerprint.sections,
+                "pinned": dict(self.pinned),
             },
         }
         with open_atomically(path) as file:
@@ -91,7 +106,7 @@ class Checkpoint:
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
         except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise UsageError(f"{path} is damaged: {type(error).__name__}: {error}") from None
+            raise DamagedFileError(f"{path} is damaged: {type(error).__name__}: {error}") from None
 
     @classmethod
     def _of(cls, contents: dict[str, Any]) -> Self:
@@ -108,4 +123,6 @@ class Checkpoint:
             contents.get("optim"),
             ours["progress"],
             ours["raw_weights"],
+            Fingerprint(ours["fingerprint"]) if ours["fingerprint"] else None,
+            dict(ours["pinned"]),
         )

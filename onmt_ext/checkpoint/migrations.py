@@ -17,9 +17,19 @@ def migrated(contents: dict[str, Any]) -> dict[str, Any]:
         raise UsageError("it was written by a later onmt-ext; upgrade to read it")
     if version == 1:
         ours = _from_format_1(ours, contents["opt"])
-    if version < 4 and ours["raw_weights"]:
-        ours["raw_weights"] = from_opennmt(ours["raw_weights"], {})
+    if version < 4:
+        ours = _from_format_3(ours, contents)
     return ours
+
+
+def _from_format_3(ours: dict[str, Any], contents: dict[str, Any]) -> dict[str, Any]:
+    """Formats 2 and 3 differ only in the models that they can hold."""
+    pinned: dict[str, Any] = {"embedding_dropout": True} if "onmt_ext" in contents else {}
+    if "pinyin" in contents["vocab"]:
+        in_context = bool(contents["opt"].get("pinyin_in_context"))
+        pinned |= {"pinyin_conventions": 1, "pinyin_in_context": in_context}
+    raw_weights = ours["raw_weights"] and from_opennmt(ours["raw_weights"], {})
+    return ours | {"raw_weights": raw_weights, "fingerprint": None, "pinned": pinned}
 
 
 def _from_opennmt(contents: dict[str, Any]) -> dict[str, Any]:

@@ -8,9 +8,11 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from threading import current_thread, main_thread
 
 from onmt_ext.errors import UsageError
 from onmt_ext.log import start_logging
+from onmt_ext.processes.signals import stop_signals
 
 Arguments = Sequence[str] | None  # None means the process's own
 
@@ -39,7 +41,8 @@ def command(run: Callable[[Arguments], None]) -> Callable[..., None]:
         atexit.register(_skip_last_collections)
         start_logging()
         try:
-            run(arguments)
+            with _signals_as_interruptions():
+                run(arguments)
         except BrokenPipeError:  # as in `| head`; the last flush of stdout must not fail again
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(_BROKEN_PIPE)
@@ -53,6 +56,18 @@ def command(run: Callable[[Arguments], None]) -> Callable[..., None]:
             gc.unfreeze()
 
     return main
+
+
+@contextmanager
+def _signals_as_interruptions() -> Iterator[None]:
+    """So that a command that is told to stop removes its half-written files."""
+    numbers = stop_signals() if current_thread() is main_thread() else []
+    previous = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def _skip_last_collections() -> None:

@@ -9,13 +9,15 @@ from functools import partial
 
 from onmt_ext.cli import Arguments, command
 from onmt_ext.cli.parser import Parser
-from onmt_ext.config.data import PinyinReadings, SegmenterName
+from onmt_ext.config.data import SegmenterName
 from onmt_ext.config.option import option
+from onmt_ext.config.pinyin import PinyinReadings
 from onmt_ext.errors import UsageError
 from onmt_ext.log import progress
 from onmt_ext.processes.pool import map_in_processes
 from onmt_ext.text.lines import STANDARD_STREAM, can_reread, read_blocks, text_encoding
-from onmt_ext.text.output import is_watched, open_output, require_distinct
+from onmt_ext.text.output import is_watched, open_output
+from onmt_ext.text.overwriting import require_safe_outputs
 from onmt_ext.text.radicals import token_radical
 from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.text.tokens import join_features
@@ -48,9 +50,9 @@ def parser() -> Parser:
 @command
 def main(arguments: Arguments = None) -> None:
     options = Annotation.from_options(parser().parse(arguments))
-    require_distinct(options.output, options.src, options.pinyin_readings)
+    require_safe_outputs([options.output], [options.src, options.pinyin_readings])
     annotate, read = _Annotator(options), partial(read_blocks, options.src, options.encoding)
-    # A faulty file leaves the output as it was. A pipe has no sizes, and is answered as it comes.
+    # A pipe has no sizes, and is answered as it comes.
     sizes = list(map(len, read())) if can_reread(options.src) else []
     with (
         open_output(options.output) as output,

@@ -12,7 +12,7 @@ from onmt_ext.cli import Arguments, command
 from onmt_ext.cli.parser import Parser
 from onmt_ext.compat.options import AVERAGE_MODELS
 from onmt_ext.config.option import REQUIRED, Config, option
-from onmt_ext.text.output import require_distinct, require_writable
+from onmt_ext.text.overwriting import require_safe_outputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,7 @@ def parser() -> Parser:
 @command
 def main(arguments: Arguments = None) -> None:
     config = Averaging.from_options(parser().parse(arguments))
-    require_distinct(config.output, *config.models)
-    require_writable(config.output)
-    average(map(Checkpoint.load, config.models)).save(config.output)
+    checkpoints = list(map(Checkpoint.load, config.models))
+    corpora = checkpoints[0].corpus_files(Path(config.models[0]).parent)
+    require_safe_outputs([config.output], [*config.models, *corpora])
+    average(checkpoints).save(config.output)

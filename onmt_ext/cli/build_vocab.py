@@ -12,11 +12,12 @@ from onmt_ext.config.logs import LogConfig
 from onmt_ext.data.corpora import Corpora
 from onmt_ext.data.corpus import TokenisedCorpus
 from onmt_ext.data.loader import CorpusLoader
-from onmt_ext.data.vocabularies import count_tokens, write_counts
+from onmt_ext.data.vocabularies import count_tokens, origins
+from onmt_ext.data.vocabulary_files import write_counts
 from onmt_ext.errors import UsageError
-from onmt_ext.log import logging_to
-from onmt_ext.text.output import require_distinct, require_writable
-from onmt_ext.training.job import require_own_log, training_sections
+from onmt_ext.log import logging_later_to
+from onmt_ext.text.overwriting import require_safe_outputs
+from onmt_ext.training.job import input_files, training_sections
 
 
 def parser() -> Parser:
@@ -30,14 +31,14 @@ def main(arguments: Arguments = None) -> None:
     options = flags.parse(arguments)
     counting, config = CountingConfig.from_options(options), VocabConfig.from_options(options)
     corpora, log = Corpora.from_options(options), LogConfig.from_options(options)
-    require_own_log(options, corpora, flags.files)
-    features = config.feature_paths(corpora.feature_count)
-    for path in (config.source_path, config.target_path, *features):
+    sources = origins(corpora.training, config)
+    require_safe_outputs([*sources, log.log_file], [*input_files(options, corpora), *flags.files])
+    for path in sources:
         if path.exists() and not counting.overwrite:
             raise UsageError(f"{path} exists; pass -overwrite to replace it")
-        require_distinct(path, *corpora.paths)
-        require_writable(path)
-    with logging_to(log.log_file, log.log_file_level):
+    with logging_later_to(log.log_file, log.log_file_level) as open_log:
         loader = CorpusLoader(max_pairs=max(counting.n_sample, 0))
-        for path, counts in count_tokens(TokenisedCorpus(corpora.training, loader), config).items():
-            write_counts(path, counts)
+        corpus = TokenisedCorpus(corpora.training, loader)
+        open_log()
+        for path, counts in count_tokens(corpus, config).items():
+            write_counts(path, counts, sources[path]())

@@ -3,7 +3,7 @@
 import re
 import sys
 from argparse import SUPPRESS
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -104,9 +104,19 @@ class Parser:
     def _save(self, options: Options, path: Path) -> NoReturn:
         import yaml
 
-        from onmt_ext.text.output import require_distinct, write_lines
+        from onmt_ext.text.output import write_lines
+        from onmt_ext.text.overwriting import require_safe_outputs
 
-        require_distinct(path, *map(str, self.files))
+        require_safe_outputs([path], [*self.files, *_texts(options)])
         write_lines(path, [yaml.safe_dump(options, sort_keys=False, allow_unicode=True).rstrip()])
         print(f"Wrote {path}", file=sys.stderr)
         sys.exit(0)
+
+
+def _texts(value: object) -> Iterator[str]:
+    """Any of them may be the path of an input."""
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(item)
+    elif isinstance(value, str):
+        yield value

@@ -11,6 +11,7 @@ from onmt_ext.cli import Arguments, command
 from onmt_ext.cli.parser import Parser
 from onmt_ext.config.option import Config, option
 from onmt_ext.errors import UsageError
+from onmt_ext.text.output import open_atomically
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +39,8 @@ def main(arguments: Arguments = None) -> None:
             raise UsageError(f"{copy} exists and differs from ours; name another folder")
     for copy, data in contents.items():
         if not copy.exists():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.touch(0o777 if copy.suffix == ".sh" else 0o666)
-            copy.write_bytes(data)
+            with open_atomically(copy) as file:
+                file.write(data)
+            if copy.suffix == ".sh":  # whoever may read it may run it
+                copy.chmod((mode := copy.stat().st_mode) | (mode & 0o444) >> 2)
     print(f"{folder} has the {len(contents)} files of the recipes")

@@ -12,7 +12,7 @@ from onmt_ext.cli import Arguments, command
 from onmt_ext.cli.parser import Parser
 from onmt_ext.compat.options import RELEASE_MODEL
 from onmt_ext.config.option import REQUIRED, Config, option
-from onmt_ext.text.output import require_distinct, require_writable
+from onmt_ext.text.overwriting import require_safe_outputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,7 @@ def parser() -> Parser:
 @command
 def main(arguments: Arguments = None) -> None:
     config = Release.from_options(parser().parse(arguments))
-    require_distinct(config.output, config.model)
-    require_writable(config.output)
-    Checkpoint.load(config.model).for_release().save(config.output)
+    checkpoint = Checkpoint.load(config.model)
+    corpora = checkpoint.corpus_files(Path(config.model).parent)
+    require_safe_outputs([config.output], [config.model, *corpora])
+    checkpoint.for_release().save(config.output)

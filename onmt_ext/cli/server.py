@@ -16,8 +16,8 @@ from onmt_ext.config.server import DEFAULT_MODEL_CONFIG, ServerConfig
 from onmt_ext.config.translation import ModelsConfig
 from onmt_ext.errors import UsageError
 from onmt_ext.inference.options import for_translator, translator_sections
-from onmt_ext.log import logging_to
-from onmt_ext.text.output import require_distinct
+from onmt_ext.log import logging_later_to
+from onmt_ext.text.overwriting import require_safe_outputs
 
 if TYPE_CHECKING:
     from onmt_ext.server.models import ServedModel
@@ -35,16 +35,17 @@ def main(arguments: Arguments = None) -> None:
     paths = list(ModelsConfig.from_options(options).model)
     if paths and config.model_config:
         raise UsageError("give -model or --model_config, not both")
-    if log.log_file:
-        require_distinct(log.log_file, config.model_config, *paths)
-    with logging_to(log.log_file, log.log_file_level):
+    require_safe_outputs([log.log_file], [config.model_config or DEFAULT_MODEL_CONFIG, *paths])
+    with logging_later_to(log.log_file, log.log_file_level) as open_log:
         if paths:
             entries = {0: Entry(paths, {}, describe(paths, for_translator(options)))}
         else:
             entries = read_server_file(config.model_config or DEFAULT_MODEL_CONFIG)
         with importing():
             from onmt_ext.server.app import serve
-        serve({model_id: _load(entry, options) for model_id, entry in entries.items()}, config)
+        models = {model_id: _load(entry, options) for model_id, entry in entries.items()}
+        open_log()
+        serve(models, config)
 
 
 def _load(entry: Entry, flags: Options) -> "ServedModel":

@@ -12,6 +12,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.cli import Arguments, command, importing
 from onmt_ext.cli.parser import Parser
 from onmt_ext.cli.translation_log import TranslationLog
@@ -24,7 +25,7 @@ from onmt_ext.config.translation import ModelsConfig
 from onmt_ext.data.transforms.registry import transform_options
 from onmt_ext.errors import UsageError, naming_line
 from onmt_ext.inference.options import for_translator, translator_sections
-from onmt_ext.log import logging_to, progress
+from onmt_ext.log import logging_later_to, progress
 from onmt_ext.text.lines import (
     STANDARD_STREAM,
     can_reread,
@@ -33,7 +34,8 @@ from onmt_ext.text.lines import (
     read_lines,
     require_equal_lengths,
 )
-from onmt_ext.text.output import is_watched, open_output, require_distinct, require_writable
+from onmt_ext.text.output import is_watched, open_output
+from onmt_ext.text.overwriting import require_safe_outputs
 from onmt_ext.text.tokens import split_features
 
 if TYPE_CHECKING:
@@ -55,8 +57,6 @@ class Files(Encodings, ModelsConfig):
     def check(self) -> None:
         if not self.model:
             raise UsageError("model is required")
-        if self.report and Path(self.report).resolve() == Path(self.output).resolve():
-            raise UsageError("-report and -output must be two files")
         if self.src == self.tgt == STANDARD_STREAM:
             raise UsageError("-src and -tgt cannot both be standard input")
 
@@ -74,19 +74,23 @@ def main(arguments: Arguments = None) -> None:
         raise UsageError("-tgt_file_prefix needs -tgt")
     embedded = [name for name, declared in transform_options().items() if declared.type is bytes]
     inputs = [options.get(name) for name in ("src", "tgt", "phrase_table", "tm_path", *embedded)]
-    for output in filter(None, (files.output, files.report, log.log_file)):
-        require_distinct(output, *inputs, *files.model, *map(str, flags.files))
-        require_writable(output)
+    inputs += [*files.model, *flags.files]
+    inputs += [
+        file for m in files.model for file in Checkpoint.load(m).corpus_files(Path(m).parent)
+    ]
+    require_safe_outputs([files.output, files.report, log.log_file], inputs)
     with importing():
         from onmt_ext.inference.translator import Translator
-    with logging_to(log.log_file, log.log_file_level):
-        _translate(Translator.load(files.model, **for_translator(options)), files)
+    with logging_later_to(log.log_file, log.log_file_level) as open_log:
+        translator = Translator.load(files.model, **for_translator(options))
+        total = _check_files(translator, files)
+        open_log()
+        _translate(translator, files, total)
 
 
-def _translate(translator: "Translator", files: Files) -> None:
+def _translate(translator: "Translator", files: Files, total: int | None) -> None:
     from onmt_ext.report.recorder import Recorder
 
-    total = _check_files(translator, files)
     log, recorder = TranslationLog(files.verbose, translator.config.attn_debug), Recorder()
     with (
         open_output(files.output) as output,
@@ -111,7 +115,7 @@ def _translate(translator: "Translator", files: Files) -> None:
 
 
 def _check_files(translator: "Translator", files: Files) -> int | None:
-    """Find the faults of the input before the output is touched. Returns its number of lines."""
+    """Find the faults of the input before any time is spent. Returns its number of lines."""
     sides = ((files.src, files.encoding[0]), (files.tgt or "", files.encoding[-1]))
     lasting = [file for file in sides if file[0] and can_reread(file[0])]
     total = count_parallel(lasting) if lasting else None

@@ -27,9 +27,6 @@ REFUSED_TRANSFORMS = {
 }
 REFUSED_CORPUS_KEYS = ("path_align", "path_txt")
 
-# Translation leaves these out, as it does all that only vary training pairs.
-_AUGMENTING_TRANSFORMS = ("bart", "docify", "inlinetags")
-
 # Each is refused unless it has this value, its default. These change what a model computes.
 _ARCHITECTURE = {
     **{"model_task": "seq2seq", "context_gate": None, "copy_attn": False, "coverage_attn": False},
@@ -186,8 +183,6 @@ def _for_translation(options: Options) -> dict[str, Any]:
         if isinstance(_single(ranks), list | tuple):
             raise unsupported("more than one of gpu_ranks")
         changes["gpu"] = _single(ranks)
-    if isinstance(names := options.get("transforms"), list | tuple):
-        changes["transforms"] = [name for name in names if name not in _AUGMENTING_TRANSFORMS]
     return changes
 
 

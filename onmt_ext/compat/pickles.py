@@ -18,7 +18,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onmt_ext.errors import UsageError
+from onmt_ext.errors import DamagedFileError
 
 _DTYPES = {
     **{"Float": "<f4", "Double": "<f8", "Half": "<f2", "BFloat16": "<u2", "Bool": "?"},
@@ -62,7 +62,7 @@ def read_pickle(path: str | Path) -> Any:
             cause = error
         except (ValueError, TypeError, LookupError) as error:
             cause = error
-    raise UsageError(f"{path} is truncated or is not a checkpoint: {cause}")
+    raise DamagedFileError(f"{path} is truncated or is not a checkpoint: {cause}")
 
 
 def write_pickle(contents: Any, file: BinaryIO) -> None:

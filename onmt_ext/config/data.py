@@ -61,14 +61,6 @@ class SharedVocab(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PinyinReadings(Config):
-    pinyin_in_context: bool = option(
-        False, "Read polyphones with a model of the sentence. It needs the extra pinyin."
-    )
-    pinyin_readings: str | None = option(None, "A file of your own readings: 单于 chan2 yu2.")
-
-
-@dataclass(frozen=True, kw_only=True)
 class ModelName(Config):
     save_model: str = option(
         "model", "What the names of checkpoints begin with, such as runs/x/model.", common=True
@@ -83,6 +75,7 @@ class VocabConfig(SharedVocab, ModelName):
         None, "The source's vocabulary file. A missing one is counted from the corpus."
     )
     tgt_vocab: str | None = option(None, "The target's vocabulary file, likewise.")
+    reuse_vocab: bool = option(False, "Use vocabulary files that we counted from other text.")
     src_vocab_size: int = option(32768, "The most source tokens to keep; 0 is all.", at_least=0)
     tgt_vocab_size: int = option(32768, "The most target tokens to keep; 0 is all.", at_least=0)
     src_words_min_frequency: int = option(0, "A rarer source token is unknown.")
@@ -91,7 +84,9 @@ class VocabConfig(SharedVocab, ModelName):
     default_specials: tuple[str, ...] = option(SPECIALS, "The first tokens of a vocabulary.")
     decoder_start_token: str = option(BOS, "The token that a decoder reads first.")
     pinyin_text: tuple[str, ...] = option(
-        (), "Chinese text in which to count each word's usual reading, beside the targets."
+        (),
+        "Chinese text in which to count each word's usual reading, beside the targets.",
+        names_file=True,
     )
 
     def check(self) -> None:

@@ -34,6 +34,7 @@ class Rules(NamedTuple):
     parse: Callable[[Any], Any] | None = None
     flags: Sequence[str] = ()
     common: bool = False
+    names_file: bool = False
 
 
 def option(
@@ -46,6 +47,7 @@ def option(
     parse: Callable[[Any], Any] | None = None,
     flags: Sequence[str] = (),
     common: bool = False,
+    names_file: bool = False,
 ) -> Any:
     """A field of a `Config`, whose type is one of these, or one of these or None.
 
@@ -55,9 +57,10 @@ def option(
     - `bytes`: a file that is named by its path, and travels in the checkpoint as its contents.
 
     `parse` checks or converts a value of that type. `flags` are further spellings, with their
-    dashes, and `common` puts the option in the short help.
+    dashes, and `common` puts the option in the short help. With `names_file`, the value is the
+    path of a text file, and a run's fingerprint has that file's contents.
     """
-    metadata = {"rules": Rules(help, at_least, at_most, below, parse, flags, common)}
+    metadata = {"rules": Rules(help, at_least, at_most, below, parse, flags, common, names_file)}
     if isinstance(default, dict):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)

@@ -17,7 +17,7 @@ Criterion = Literal["ppl", "accuracy", "word_bleu", "char_bleu", "zh_bleu", "chr
 class RunConfig(ModelName):
     """Saving and resuming"""
 
-    keep_checkpoint: int = option(-1, "How many step checkpoints to keep; -1 is all.")
+    keep_checkpoint: int = option(-1, "How many step checkpoints to keep; -1 is all.", at_least=-1)
     train_from: str = option("", "A checkpoint to resume or to fine-tune.", common=True)
     reset_optim: Literal["none", "all", "states", "keep_states"] = option(
         "none",
@@ -25,11 +25,13 @@ class RunConfig(ModelName):
         "running means, or only its settings.",
     )
     update_vocab: bool = option(
-        False, "Build new vocabularies for train_from, in which known tokens keep their weights."
+        False, "Add the corpus's new tokens to the vocabularies of train_from."
     )
     seed: int = option(-1, "The seed of all chance in the run; -1 draws one.", common=True)
 
     def check(self) -> None:
+        if not self.keep_checkpoint:
+            raise UsageError("keep_checkpoint: 0 would save nothing; give 1 or more, or -1 for all")
         if self.update_vocab and not (self.train_from and self.reset_optim in ("states", "all")):
             raise UsageError("update_vocab needs train_from, and reset_optim: states or all")
 
@@ -43,11 +45,17 @@ class WeightsConfig(Config):
     param_init_glorot_normal: bool = option(
         False, "Use Gaussian Glorot weights and zero biases, in place of param_init."
     )
-    both_embeddings: str | None = option(None, "A GloVe or word2vec text file for both sides.")
-    src_embeddings: str | None = option(None, "Such a file for the source.")
-    tgt_embeddings: str | None = option(None, "Such a file for the target.")
-    pre_word_vecs_enc: str | None = option(None, "A saved tensor with a row for each source token.")
-    pre_word_vecs_dec: str | None = option(None, "A saved tensor with a row for each target token.")
+    both_embeddings: str | None = option(
+        None, "A GloVe or word2vec text file for both sides.", names_file=True
+    )
+    src_embeddings: str | None = option(None, "Such a file for the source.", names_file=True)
+    tgt_embeddings: str | None = option(None, "Such a file for the target.", names_file=True)
+    pre_word_vecs_enc: str | None = option(
+        None, "A saved tensor with a row for each source token.", names_file=True
+    )
+    pre_word_vecs_dec: str | None = option(
+        None, "A saved tensor with a row for each target token.", names_file=True
+    )
     freeze_word_vecs_enc: bool = option(False, "Do not train the source's embedding.")
     freeze_word_vecs_dec: bool = option(False, "Do not train the target's embedding.")
     freeze_encoder: bool = option(False, "Of the encoder, train only the embeddings.")
@@ -124,6 +132,9 @@ class StepConfig(Config):
         (0.1,), "The rate on a Transformer's attention, likewise.", at_least=0, below=1
     )
     dropout_steps: tuple[int, ...] = option((0,), "The step after which each rate applies.")
+    embedding_dropout: bool = option(
+        True, "Whether dropout also falls on embeddings, as in OpenNMT-py."
+    )
     token_dropout: float = option(
         0.0, "The share of source tokens, and of the decoder's input, to hide.", at_least=0, below=1
     )
@@ -165,7 +176,7 @@ class LoopConfig(Config):
 
     train_steps: int = option(100000, "Stop at this step; 0 never.", at_least=0, common=True)
     train_epochs: int = option(0, "Stop after so many epochs; 0 never.", at_least=0, common=True)
-    single_pass: bool = option(False, "Stop after one epoch.")
+    single_pass: bool = option(False, "Stop after one pass over each corpus, whatever its weight.")
     valid_steps: int = option(10000, "The steps between validations.")
     valid_epochs: int = option(0, "Above 0, the epochs between them instead.", at_least=0)
     valid_batch_size: int = option(32, "The size of a batch in validation.", at_least=1)

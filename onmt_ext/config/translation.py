@@ -19,7 +19,9 @@ _MAX_LENGTH_WITH_RATIO = 250  # OpenNMT-py's
 class SearchConfig(Config):
     """The search"""
 
-    beam_size: int = option(5, "The hypotheses kept; 1 is greedy.", at_least=1, common=True)
+    beam_size: int = option(
+        5, "The hypotheses kept, up to 1,000; 1 is greedy.", at_least=1, at_most=1000, common=True
+    )
     n_best: int = option(1, "The translations of each line, at most beam_size.", common=True)
     min_length: int = option(0, "The fewest tokens in a translation.")
     end_penalty: float = option(
@@ -49,6 +51,10 @@ class SearchConfig(Config):
     def check(self) -> None:
         if not 1 <= self.n_best <= self.beam_size:
             raise UsageError(f"n_best {self.n_best} must be from 1 to beam_size, {self.beam_size}")
+        if self.beta and self.coverage_penalty == "none":
+            raise UsageError("beta needs a coverage_penalty")
+        if self.ignore_when_blocking and not self.block_ngram_repeat:
+            raise UsageError("ignore_when_blocking needs block_ngram_repeat")
         if self.random_sampling_temp != 1 and not self.samples:
             raise UsageError("random_sampling_temp needs random_sampling_topk (-1 for all) or topp")
 

@@ -10,7 +10,7 @@ from onmt_ext.config.data import DataConfig, Encodings
 from onmt_ext.config.model import ModelConfig
 from onmt_ext.config.option import Options, options_of
 from onmt_ext.data.preprocessing import Preprocessing
-from onmt_ext.data.transforms.registry import all_transforms, transform_options
+from onmt_ext.data.transforms.registry import all_transforms, require_used
 from onmt_ext.errors import UsageError, nearest, unsupported
 from onmt_ext.text.lines import File, can_reread, count_parallel, read_lines
 
@@ -30,15 +30,17 @@ class CorpusConfig:
     skip_empty_level: str = "warning"
     encoding: Sequence[str] = ("utf-8",)  # of both sides, or of each
 
+    def __post_init__(self) -> None:
+        for path, _ in self.files:
+            if not can_reread(path):
+                raise UsageError(f"{path} is a pipe, but training reads its files more than once")
+
     @property
     def files(self) -> tuple[File, File]:
         return (self.path_src, self.encoding[0]), (self.path_tgt, self.encoding[-1])
 
     def count_pairs(self) -> int:
         """Also checks that the files are readable, parallel and not empty."""
-        for path, _ in self.files:
-            if not can_reread(path):
-                raise UsageError(f"{path} is a pipe, but training reads its files more than once")
         return count_parallel(self.files)
 
     def pairs(self) -> Iterator[tuple[str, str]]:
@@ -60,14 +62,20 @@ class Corpora(NamedTuple):
         if any(listed != features[0] for listed in features):
             names = ", ".join(sorted({name for listed in features for name in listed}))
             raise UsageError(f"{names} must be on every corpus or on none, and in one order")
-        _require_used(options, {n for c in corpora.values() for n in c.preprocessing.transforms})
+        used = {name for corpus in corpora.values() for name in corpus.preprocessing.transforms}
+        require_used(options, used)
+        if options.get("pinyin_text") and "pinyin" not in used:
+            raise UsageError("pinyin_text needs phonetic_decoder")
         valid = corpora.pop(_VALID, None)
         return cls(list(corpora.values()), valid)
 
     @property
+    def all(self) -> list[CorpusConfig]:
+        return [*self.training, self.valid] if self.valid else self.training
+
+    @property
     def paths(self) -> list[str]:
-        corpora = filter(None, (*self.training, self.valid))
-        return [path for corpus in corpora for path in (corpus.path_src, corpus.path_tgt)]
+        return [path for corpus in self.all for path in (corpus.path_src, corpus.path_tgt)]
 
     @property
     def feature_count(self) -> int:
@@ -96,6 +104,7 @@ def _corpus(name: str, config: DataConfig, options: Options) -> CorpusConfig:
         transforms += ("pinyin",)
     elif "pinyin" in transforms and not is_phonetic:
         raise UsageError("the pinyin transform needs phonetic_decoder: true")
+    require_used({key: entry[key] for key in entry.keys() - {*_KEYS}}, transforms)
     return CorpusConfig(
         name,
         str(entry["path_src"]),
@@ -105,12 +114,3 @@ def _corpus(name: str, config: DataConfig, options: Options) -> CorpusConfig:
         config.skip_empty_level,
         Encodings.from_options(own).encoding or config.encoding,
     )
-
-
-def _require_used(options: Options, used: set[str]) -> None:
-    for name, remedy in (("radicals", "the radicals transform"), ("pinyin", "phonetic_decoder")):
-        declared = transform_options([name])
-        given = [k for k, o in declared.items() if k in options and o.checked(options[k])]
-        given += ["pinyin_text"] * (name == "pinyin" and bool(options.get("pinyin_text")))
-        if given and name not in used:
-            raise UsageError(f"{given[0]} needs {remedy}")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count
 from typing import Any, NamedTuple, Self
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -123,10 +122,6 @@ class TokenisedCorpus:
         self._source_lengths.extend(source_lengths)
         self._target_lengths.extend(target_lengths)
         return len(source_lengths)
-
-    def fingerprint(self) -> tuple[int, int]:
-        """Enough to tell that two machines were given different text."""
-        return crc32(self._source_lengths), crc32(self._target_lengths)
 
     def sentence_length(self) -> int:
         """The source length that one pair in a hundred exceeds. So few teach a model little."""

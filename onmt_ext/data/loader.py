@@ -20,7 +20,12 @@ type Digest[T] = Callable[[list[Example]], T]  # it may run in another process
 _Chunk = Sequence[tuple[int, tuple[str, str]]]  # pairs, with their line numbers
 
 _CHUNK = 1024  # pairs that go through the transforms together
-_EMPTY = "with an empty side"
+_MANY = 0.1  # of a corpus's pairs, to be dropped for one reason
+_EMPTY, _PAST_LIMIT = "with an empty side", f"of over {MAX_TOKENS:,} tokens"
+_CAUSES = {
+    "too long": "the limits src_seq_length and tgt_seq_length",
+    _PAST_LIMIT: f"the limit of {MAX_TOKENS:,} tokens",
+}
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,12 @@ class CorpusLoader:
             raise UsageError(f"corpus {config.name} has no usable pairs{reasons}")
         if self.vocabs is None:
             logger.info(f"Corpus {config.name}: {kept} pairs{reasons}")
+            for reason, count in dropped.items():
+                if count > _MANY * total and reason != _EMPTY:
+                    cause = _CAUSES.get(reason, reason.replace("by", "the transform", 1))
+                    logger.warning(
+                        f"Corpus {config.name} loses {count} of {total} pairs to {cause}"
+                    )
 
 
 def _digested[T](
@@ -84,7 +95,7 @@ def _digested[T](
         if not (example.src and example.tgt):
             dropped[_EMPTY] += 1
         elif len(example.src) > MAX_TOKENS or len(example.tgt) > MAX_TOKENS:
-            dropped[f"of over {MAX_TOKENS:,} tokens"] += 1
+            dropped[_PAST_LIMIT] += 1
         else:
             examples.append(example)
     return digest(examples), len(examples), dropped

@@ -13,6 +13,7 @@ from onmt_ext.search.scorer import SourceBatch
 from onmt_ext.text.tokens import PAD
 
 _MAX_BATCH_TOKENS = 16384  # so that one long line does not pad a whole batch to its length
+_WIDE_BEAM, _MAX_WIDE_BEAMS = 16, 128  # with wider beams a batch has fewer, so memory stays level
 
 
 class Sentence(NamedTuple):
@@ -27,6 +28,7 @@ def source_batches(
     vocabs: Vocabularies,
     config: TranslatorConfig,
     device: torch.device,
+    beam_size: int,
 ) -> Iterator[tuple[list[int], SourceBatch]]:
     """Each batch, with the indices of its sentences."""
     lengths = [len(sentence.example.src) for sentence in sentences]
@@ -37,6 +39,9 @@ def source_batches(
             size = config.batch_size // longest
         else:
             size = min(config.batch_size, _MAX_BATCH_TOKENS // longest)
+        size = (
+            min(size, _MAX_WIDE_BEAMS * _WIDE_BEAM // beam_size) if beam_size > _WIDE_BEAM else size
+        )
         indices = order[start : start + max(1, size)]
         start += len(indices)
         yield indices, _batch([sentences[index] for index in indices], vocabs, device)

@@ -53,7 +53,10 @@ class Decoding:
         self, sentences: Sequence[Sentence], advance: Advance = unheard
     ) -> list[list[Translation]]:
         """Each sentence's best translations, best first."""
-        batches = list(source_batches(sentences, self.model.vocabs, self.config, self.model.device))
+        model, beam_size = self.model, self.search.beam_size
+        batches = list(
+            source_batches(sentences, model.vocabs, self.config, model.device, beam_size)
+        )
         in_parallel = self._may_use_threads and len(sentences) >= _PARALLEL_BATCH * len(batches)
         decoded = (map_on_cores if in_parallel else map)(self._decode, [b for _, b in batches])
         results: list[list[Translation]] = [[] for _ in sentences]

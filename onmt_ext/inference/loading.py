@@ -7,8 +7,10 @@ from pathlib import Path
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.config.option import Options
 from onmt_ext.data.transforms.fuzzymatch import FuzzyMatch
+from onmt_ext.data.transforms.registry import require_used
 from onmt_ext.data.vocab import Vocabularies
 from onmt_ext.errors import UsageError
+from onmt_ext.log import logger
 from onmt_ext.plugins import SCORERS, plugins
 from onmt_ext.search.beam import WeightedScorers
 
@@ -16,10 +18,11 @@ from onmt_ext.search.beam import WeightedScorers
 def checkpoint_for(path: str | Path, options: Options) -> Checkpoint:
     """With the options that override its preprocessing, as one of OpenNMT-py's may need."""
     checkpoint = Checkpoint.load(path)
-    # The rest would drop or disturb lines, and belong to training.
-    preprocessing = checkpoint.preprocessing.overridden(options).only(
-        lambda transform: transform.in_translation or isinstance(transform, FuzzyMatch)
-    )
+    named = checkpoint.preprocessing.overridden(options)
+    require_used(options, named.transforms)
+    preprocessing = named.only(lambda step: step.in_translation or isinstance(step, FuzzyMatch))
+    if idle := [name for name in named.transforms if name not in preprocessing.transforms]:
+        logger.warning(f"Left out, as they would drop or disturb lines: {', '.join(idle)}")
     inline = len(checkpoint.vocabs.features) - len(preprocessing.features)
     if inline < 0:
         name = preprocessing.features[-1]

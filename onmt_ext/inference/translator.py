@@ -81,8 +81,6 @@ class Translator:
         prefixes: Iterable[str] = (),
     ) -> list[Translation]:
         """The best translation of each text. What is left at None is as it was in `load`."""
-        if isinstance(texts, str):
-            raise UsageError("translate takes a list of texts; for one, pass [text]")
         lines, line_prefixes = [], []
         for number, (text, prefix) in enumerate(_with_prefixes(texts, prefixes), 1):
             with naming_line(number):
@@ -187,7 +185,14 @@ def _seeded(config: TranslatorConfig) -> TranslatorConfig:
 
 
 def _with_prefixes(texts: Iterable[str], prefixes: Iterable[str]) -> Iterator[tuple[str, str]]:
-    return zip(texts, chain(prefixes, repeat("")), strict=False)
+    """Texts past the last prefix have none."""
+    for name, given in (("texts", texts), ("prefixes", prefixes)):
+        if isinstance(given, str):
+            raise UsageError(f"a translator takes a list of {name}; for one, pass [text]")
+    remaining = iter(prefixes)
+    yield from zip(texts, chain(remaining, repeat("")), strict=False)
+    if any(remaining):
+        raise UsageError("there are more prefixes than texts")
 
 
 def _of_text(by_line: list[list[Translation]], search: SearchConfig) -> Translation:

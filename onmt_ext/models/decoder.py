@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from onmt_ext import kernels
-from onmt_ext.models.dropout import Dropout
+from onmt_ext.models.dropout import Dropout, EmbeddingDropout
 from onmt_ext.models.embeddings import Embeddings
 from onmt_ext.models.encoder import Encoded
 
@@ -39,7 +39,7 @@ class Decoder(nn.Module, ABC):
         super().__init__()
         self.embeddings = embeddings
         self.output_size = output_size
-        self.drop = Dropout()
+        self.drop, self.drop_embedding = Dropout(), EmbeddingDropout()
 
     @abstractmethod
     def start(self, encoded: Encoded) -> tuple[State, Memory]:
@@ -74,4 +74,4 @@ class Decoder(nn.Module, ABC):
         return torch.cat(outputs, 1)
 
     def look_up(self, ids: Tensor) -> Tensor:
-        return self.drop(self.embeddings(ids.unsqueeze(2)))
+        return self.drop_embedding(self.embeddings(ids.unsqueeze(2)))

@@ -15,6 +15,21 @@ class Dropout(nn.Module):
         return kernels.dropout(x, self.rate, self.training)
 
 
+class EmbeddingDropout(Dropout):
+    """OpenNMT-py has it. The Lua OpenNMT of the radical paper had not."""
+
+    is_on = True
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x) if self.is_on else x
+
+
+def set_embedding_dropout(model: nn.Module, is_on: bool) -> None:
+    for module in model.modules():
+        if isinstance(module, EmbeddingDropout):
+            module.is_on = is_on
+
+
 def set_dropout(model: nn.Module, rate: float, attention_rate: float = 0.0) -> None:
     for module in model.modules():
         if isinstance(module, Dropout):

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 from onmt_ext import kernels
 from onmt_ext.config.model import ModelConfig
 from onmt_ext.kernels.runtime import to_device
-from onmt_ext.models.dropout import Dropout
+from onmt_ext.models.dropout import EmbeddingDropout
 from onmt_ext.models.embeddings import Embeddings
 from onmt_ext.models.layout import Layout
 from onmt_ext.models.linear import Linear
@@ -41,7 +41,7 @@ class RecurrentEncoder(nn.Module):
         self.rnn: nn.LSTM | nn.GRU = kind(embeddings.size, size, layers, bidirectional=both_ways)
         bridges = (1 + is_lstm) * config.bridge  # one for each part of the state
         self.bridge = nn.ModuleList(Linear(size * layers, size * layers) for _ in range(bridges))
-        self.drop = Dropout()
+        self.drop = EmbeddingDropout()
 
     def forward(self, source: Tensor, lengths: Tensor) -> Encoded:
         batch, width, _ = source.shape

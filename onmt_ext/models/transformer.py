@@ -11,7 +11,7 @@ from onmt_ext.config.model import ModelConfig
 from onmt_ext.errors import UsageError
 from onmt_ext.kernels.runtime import to_device
 from onmt_ext.models.decoder import Decoder, Memory, State, Step
-from onmt_ext.models.dropout import Dropout
+from onmt_ext.models.dropout import Dropout, EmbeddingDropout
 from onmt_ext.models.embeddings import Embeddings
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.layout import Layout
@@ -76,7 +76,7 @@ class TransformerEncoder(nn.Module):
         self.embeddings = embeddings
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.enc_layers))
         self.norm = _norm(config)
-        self.drop = Dropout()
+        self.drop = EmbeddingDropout()
 
     def forward(self, source: Tensor, lengths: Tensor) -> Encoded:
         batch, width, _ = source.shape
@@ -145,7 +145,7 @@ class TransformerDecoder(Decoder):
         """Take the first positions, or one more: `x` is (batch, beam, positions, size)."""
         if self.embeddings.positions is not None:
             x = self.embeddings.positions(x, start=state[0].size(-2) if state else 0)
-        x, count = self.drop(x), x.size(2)
+        x, count = self.drop_embedding(x), x.size(2)
         future = x.new_full((count, count), -torch.inf).triu_(1) if count > 1 else None
         next_state: State = ()
         sources = zip(memory.keys.unbind(1), memory.values.unbind(1), strict=True)

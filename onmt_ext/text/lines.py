@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import lzma
 import re
 import sys
 import zlib
@@ -23,7 +24,7 @@ MAX_LINE_CHARACTERS = 1_000_000
 _TOO_LONG = f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
 _BLOCK_BYTES = 1 << 18
 _BOM = "\ufeff"
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 # Bytes that do not decode become NUL, which no text has, so that their line can be named.
 _MARK_WITH_NUL = "onmt_ext.nul"
@@ -31,7 +32,7 @@ codecs.register_error(_MARK_WITH_NUL, lambda error: ("\0", error.end))
 
 
 def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
-    """The lines of a file, which may be `.gz` or `.bz2`, or of `-`. By default it is UTF-8."""
+    """The lines of a file, which may be compressed, or of `-`. By default it is UTF-8."""
     return chain.from_iterable(read_blocks(path, encoding))
 
 
@@ -100,14 +101,14 @@ def open_binary(path: str | Path) -> BufferedIOBase:
         return open(sys.stdin.fileno(), "rb", closefd=False)
     if re.search(r"\.(tar(\.\w+)?|tgz|zip)$", str(path)):
         raise UsageError(f"{path} is an archive; unpack it first")
-    return _DECOMPRESSORS.get(Path(path).suffix, open)(path, "rb")
+    return COMPRESSIONS.get(Path(path).suffix, open)(path, "rb")
 
 
 def _blocks(stream: BufferedIOBase, path: str | Path, encoding: str | None) -> Iterator[list[str]]:
     name = "standard input" if path == STANDARD_STREAM else path
     decoder = codecs.getincrementaldecoder(encoding or "utf-8")(_MARK_WITH_NUL)
     # `read1` returns what a pipe has, without waiting for more. Decompressing, it has too little.
-    is_compressed = Path(path).suffix in _DECOMPRESSORS
+    is_compressed = Path(path).suffix in COMPRESSIONS
     read = partial(stream.read if is_compressed else stream.read1, _BLOCK_BYTES)
     done, unfinished, at_end = 0, "", False
     with stream:
@@ -115,7 +116,7 @@ def _blocks(stream: BufferedIOBase, path: str | Path, encoding: str | None) -> I
             try:
                 at_end = not (data := read())
                 text = unfinished + decoder.decode(data, at_end)
-            except (EOFError, OSError, zlib.error) as error:
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
                 raise UsageError(f"{name}: damaged file ({error})") from None
             except UnicodeError as error:
                 raise UsageError(f"{name}, line 1: {error}; try -encoding {encoding}-le") from None

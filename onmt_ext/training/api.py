@@ -5,7 +5,6 @@ from pathlib import Path
 
 from onmt_ext.config.files import config_files, read_options
 from onmt_ext.config.option import Options
-from onmt_ext.errors import UsageError
 from onmt_ext.training.job import Job
 from onmt_ext.training.launch import launch
 from onmt_ext.training.run import run
@@ -19,8 +18,6 @@ def train(config: str | Path | Options) -> Path:
     """
     job = Job.of(read_options(config), config_files(config))
     saver = Saver(job.config.run.save_model, job.config.run.keep_checkpoint)
-    if not saver.keep:
-        raise UsageError("with keep_checkpoint: 0 there would be no checkpoint to return")
     _launch(job, owns_signals=False)
     best = saver.best_path if job.corpora.valid and saver.best_path.exists() else saver.latest()
     assert best is not None
@@ -28,7 +25,7 @@ def train(config: str | Path | Options) -> Path:
 
 
 def train_as_command(job: Job) -> None:
-    """SIGINT and SIGTERM finish the step in hand, and save it."""
+    """A signal to stop lets the step in hand finish, and saves it."""
     _launch(job, owns_signals=True)
 
 

@@ -1,16 +1,19 @@
 """A run's text: its vocabularies, its validation corpus, and each epoch's training corpus."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 import torch
 
+from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.config.training import TrainConfig
 from onmt_ext.data.corpora import Corpora
 from onmt_ext.data.corpus import Corpus, TokenisedCorpus, read_epoch
 from onmt_ext.data.loader import CorpusLoader
 from onmt_ext.data.vocab import Vocabularies
-from onmt_ext.data.vocabularies import build_vocabularies
+from onmt_ext.data.vocabularies import build_vocabularies, write_missing
+from onmt_ext.errors import UsageError
 from onmt_ext.log import logger
 from onmt_ext.processes.background import Background
 from onmt_ext.text.scripts import count_scripts
@@ -24,12 +27,12 @@ class TrainingData:
     def __init__(
         self,
         corpora: Corpora,
-        vocabs: Vocabularies | None,
+        start: Checkpoint | None,
         config: TrainConfig,
         seed: int,
         group: ProcessGroup,
     ) -> None:
-        """Without `vocabs`, it builds them."""
+        """The vocabularies are those of `start`, or grow from them, or are new."""
         (training, valid), cores = corpora, torch.get_num_threads()
         self._corpora, self._seed = training, seed
         loader = CorpusLoader(training=False, cores=cores)
@@ -38,26 +41,46 @@ class TrainingData:
         text = TokenisedCorpus(training, CorpusLoader(cores=cores))
         self._reads_ahead = time.monotonic() - began > _SLOW_READING
         self._ahead: tuple[int, Background[Corpus]] | None = None
-        group.require_same(text.fingerprint(), "corpora")
         steps = [corpus.preprocessing for corpus in training]
-        build = partial(build_vocabularies, text, config.vocab, steps, config.model.pointer)
-        self.vocabs = vocabs = vocabs or group.from_leader(build)
+        old = start.vocabs if start else None
+        build = partial(build_vocabularies, text, training, config.vocab, config.model.pointer, old)
+        vocabs = old if old and not config.run.update_vocab else group.from_leader(build)
+        self.vocabs, self._single_pass = vocabs, config.loop.single_pass
+        self._unwritten = (
+            None if vocabs is old else partial(write_missing, text, training, config.vocab)
+        )
         self.preprocessing = (valid or training[0]).preprocessing.for_translation()
         self.sentence_length = text.sentence_length()
         self.valid = None if valid_text is None else valid_text.numbered(vocabs)
         is_random = any(preprocessing.is_random for preprocessing in steps)
         self._unchanging = None if is_random else text.numbered(vocabs)
 
-        _report_coverage("training", text, vocabs)
+        kept = start.preprocessing if start and vocabs is old else self.preprocessing
+        is_cut_otherwise = kept.transforms and kept != self.preprocessing
+        if _coverage("training", text, vocabs) < _POOR_COVERAGE and is_cut_otherwise:
+            raise UsageError(
+                f"the text is not cut as it was for {config.run.train_from}, whose vocabulary "
+                "lacks much of it; keep that model's transforms, or set update_vocab"
+            )
         if valid_text is not None:
-            _report_coverage("validation", valid_text, vocabs)
+            _coverage("validation", valid_text, vocabs)
         if vocabs.pinyin is not None:
             logger.info(f"Pinyin vocabulary: {len(vocabs.pinyin)} labels")
             common = "".join(token for token, _ in text.target.counts().most_common(1000))
             if not count_scripts(common)["Han"]:
-                logger.warning("phonetic_decoder is on, but the target is not Chinese")
+                raise UsageError("phonetic_decoder needs a Chinese target, and this has no Han")
+
+    def write_vocabularies(self) -> None:
+        """Once nothing more can refuse the run."""
+        if self._unwritten:
+            self._unwritten()
+        self._unwritten = None
 
     def epoch(self, number: int) -> Corpus:
+        corpus = self._transformed(number)
+        return replace(corpus, weights=corpus.sizes) if self._single_pass else corpus
+
+    def _transformed(self, number: int) -> Corpus:
         """With sampled subwords or noise, the text is transformed afresh for each epoch."""
         if self._unchanging is not None:
             return self._unchanging
@@ -77,7 +100,9 @@ class TrainingData:
             self._ahead = None
 
 
-def _report_coverage(name: str, text: TokenisedCorpus, vocabs: Vocabularies) -> None:
+def _coverage(name: str, text: TokenisedCorpus, vocabs: Vocabularies) -> float:
+    """Logs each side's, and returns the lesser."""
+    least = 1.0
     sides = (("Source", text.source, vocabs.source), ("Target", text.target, vocabs.target))
     for side, column, vocab in sides:
         counts = column.counts()
@@ -87,3 +112,5 @@ def _report_coverage(name: str, text: TokenisedCorpus, vocabs: Vocabularies) -> 
             logger.warning(f"{message}. Check its language, its transforms and the vocabulary")
         else:
             logger.info(message)
+        least = min(least, known)
+    return least

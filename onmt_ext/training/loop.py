@@ -1,6 +1,7 @@
 """The training loop: update, report, validate, save, stop."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
@@ -10,9 +11,11 @@ from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.config.training import LoopConfig, StepConfig
 from onmt_ext.data.batches import BatchSize, epoch_batches
 from onmt_ext.data.corpus import Corpus
+from onmt_ext.errors import OutOfMemoryError, UsageError
 from onmt_ext.log import logger, terminal_bar
 from onmt_ext.models.model import Model
 from onmt_ext.training.average import MovingAverage
+from onmt_ext.training.divergence import DivergenceWatch
 from onmt_ext.training.optimizer import Optimizer
 from onmt_ext.training.process_group import ProcessGroup, ProcessLostError
 from onmt_ext.training.progress import Progress, Scores
@@ -51,6 +54,7 @@ class Trainer:
     saver: Saver
     reporter: Reporter
     stop: StopRequest
+    watch: DivergenceWatch
 
     def run(self) -> bool:
         """Train to the limit or to an early stop. Returns False if a signal ended it."""
@@ -65,12 +69,16 @@ class Trainer:
                 before = replace(self.progress)
                 try:
                     due = self._step(step, draws, statistics)
-                except (Interrupted, ProcessLostError) as cause:  # before the weights changed
+                except (
+                    Interrupted,
+                    ProcessLostError,
+                    OutOfMemoryError,
+                ) as cause:  # weights are whole
                     self.progress = before
-                    self.updater.settle(statistics)
+                    self._settle(statistics)
                     if saved < self.optimizer.training_step - 1:
                         self._save()
-                    if isinstance(cause, ProcessLostError):
+                    if isinstance(cause, UsageError):
                         raise
                     return False
                 if statistics.batches:
@@ -82,8 +90,11 @@ class Trainer:
                     self.reporter.training(step, self.optimizer.last_rate, statistics)
                     statistics = Statistics()
                 last = due.finish
+                if due.validate or due.save or last:
+                    self.watch.check(is_last=last)
                 if self.validation is not None and (due.validate or last):
-                    self._validate(self.validation, step, due.validate)
+                    with self._saving_if_out_of_memory():
+                        self._validate(self.validation, step, due.validate)
                     if 0 < config.early_stopping <= self.progress.stalls:
                         logger.info(f"Early stop: {self.progress.stalls} validations with no gain")
                         last = True
@@ -104,10 +115,24 @@ class Trainer:
             self.updater.update(batches, rates, lambda: self.stop.made)
             due = self._chores(step, epoch)
             if any(due) or not config.fast_gpu or _due(step, _RUN_AHEAD):
-                self.updater.settle(statistics)
+                self._settle(statistics)
         if self.average is not None:
             self.average.update(self.model, step)
         return due
+
+    def _settle(self, statistics: Statistics) -> None:
+        loss, tokens = statistics.loss, statistics.counts.target_tokens
+        self.updater.settle(statistics)
+        if new_tokens := statistics.counts.target_tokens - tokens:
+            self.watch.add((statistics.loss - loss) / new_tokens)
+
+    @contextmanager
+    def _saving_if_out_of_memory(self) -> Iterator[None]:
+        try:
+            yield
+        except OutOfMemoryError:
+            self._save()
+            raise
 
     def _draws(self) -> Iterator[Draw]:
         config, progress = self.step_config, self.progress
@@ -141,6 +166,7 @@ class Trainer:
     def _validate(self, validation: Validation, step: int, scheduled: bool) -> None:
         def score() -> Scores:
             totals, metrics = validation(self._saved_model(), self.template)
+            self.watch.check_validation(totals.cross_entropy)
             self.reporter.validation(step, self.optimizer.learning_rate(), totals, metrics)
             return {"ppl": totals.perplexity, "accuracy": totals.accuracy} | metrics
 

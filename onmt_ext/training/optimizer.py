@@ -15,6 +15,8 @@ from onmt_ext.kernels.updates import condition_step, fuse_updates
 from onmt_ext.models.model import Model
 from onmt_ext.training.schedules import rate_factor
 
+_SETTINGS = ("betas", "weight_decay")  # which are the options' to give, and not the saved state's
+
 
 class Optimizer:
     def __init__(
@@ -85,13 +87,17 @@ class Optimizer:
 
     def _resume(self, saved: dict[str, Any]) -> None:
         self.training_step, self._decay_step = saved["training_step"], saved.get("decay_step", 1)
-        self._plateau_scale = saved.get("plateau_scale", 1.0)
+        if self.config.decay_method == "plateau":
+            self._plateau_scale = saved.get("plateau_scale", 1.0)
         if (states := map_leaves(torch.tensor, np.ndarray, saved.get("optimizer"))) is None:
             return
         try:
             states = states if isinstance(states, list) else [states]
             for part, state in zip(self._parts, states, strict=True):
+                settings = [{k: g[k] for k in _SETTINGS if k in g} for g in part.param_groups]
                 part.load_state_dict(state)
+                for group, ours in zip(part.param_groups, settings, strict=True):
+                    group.update(ours)
         except (KeyError, ValueError, TypeError):
             raise UsageError(
                 "the saved optimiser is of another kind or has other weights frozen; "

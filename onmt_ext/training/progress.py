@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.config.training import LoopConfig, RunConfig
+from onmt_ext.data.fingerprint import TRAINING, VALIDATION
 from onmt_ext.errors import UsageError
+from onmt_ext.training.job import Job
 
 Scores = dict[str, float]
 
@@ -44,10 +46,13 @@ def starting_progress(
         )
     if start.progress is not None:
         progress = Progress(**start.progress)
+        progress.seed = config.seed if config.seed >= 0 else progress.seed
     if not continues:  # a new run may have new corpora
-        progress.to_beat, progress.stalls, progress.history = {}, 0, []
+        progress.scores, progress.to_beat, progress.stalls, progress.history = {}, {}, 0, []
         if loop.single_pass or loop.train_epochs:
             progress.epoch = progress.batch = 0
+    if loop.single_pass and progress.epoch:
+        raise UsageError(f"single_pass is set, but {config.train_from} has had its pass")
     if 0 < loop.train_epochs <= progress.epoch:
         raise UsageError(
             f"train_epochs is {loop.train_epochs}, but {config.train_from} has had {progress.epoch}"
@@ -58,3 +63,24 @@ def starting_progress(
             "raise early_stopping to go on"
         )
     return progress
+
+
+def require_same_run(job: Job, start: Checkpoint) -> None:
+    """Its best checkpoint and its patience rest on scores that only the same text can match."""
+    if start.fingerprint is not None:
+        changes = job.fingerprint.only(TRAINING, VALIDATION).changes_since(start.fingerprint)
+    else:  # of its text it has only the paths, and files may move
+        steps = (job.corpora.valid or job.corpora.training[0]).preprocessing.for_translation()
+        is_same = steps == start.preprocessing or start.progress is None
+        changes = [] if is_same else ["the transforms differ"]
+    now = job.config.loop.early_stopping_criteria
+    if (
+        start.progress
+        and (was := LoopConfig.value("early_stopping_criteria", start.options)) != now
+    ):
+        changes.append(f"early_stopping_criteria was {' '.join(was)}, not {' '.join(now)}")
+    if changes:
+        raise UsageError(
+            f"this is not the run that saved {job.config.run.train_from}: {'; '.join(changes)}. "
+            "To go on from that checkpoint with a new history, name a new -save_model"
+        )

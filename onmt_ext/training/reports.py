@@ -1,6 +1,8 @@
 """A run's lines in the log and its curves in TensorBoard, which scripts for OpenNMT-py can read."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +18,15 @@ class Reporter:
         self._last_step = config.train_steps
         self._began = time.monotonic()
         self._writer: Any = None
+        self._open: Callable[[], Any] = lambda: None
         if config.tensorboard and leads:
             with needing_extra("tensorboard"):
                 from torch.utils.tensorboard import SummaryWriter
             folder = Path(config.tensorboard_log_dir, time.strftime("%b-%d_%H-%M-%S"))
-            self._writer = SummaryWriter(folder)
+            self._open = partial(SummaryWriter, folder)
 
     def start(self) -> None:
+        self._writer = self._open()
         self._began = time.monotonic()
 
     def close(self) -> None:

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
-import filelock
 import numpy as np
 
 from onmt_ext.checkpoint import Checkpoint
-from onmt_ext.errors import UsageError
+from onmt_ext.errors import DamagedFileError, UsageError
 from onmt_ext.log import logger
-from onmt_ext.text.output import PARTIAL_SUFFIX, require_writable
+from onmt_ext.text.locks import exclusively
+from onmt_ext.text.output import PARTIAL_SUFFIX
 from onmt_ext.training.progress import Scores
 from onmt_ext.training.validation import is_better
 
@@ -19,7 +20,7 @@ from onmt_ext.training.validation import is_better
 class Saver:
     def __init__(self, save_model: str, keep: int) -> None:
         self.save_model = save_model
-        self.keep = keep  # step files: all if negative, and no checkpoint at all if 0
+        self.keep = keep  # step files: all if negative
         self.best_path = Path(f"{save_model}_best.pt")
         self.best_scores: Scores = {}
         self._stem = re.escape(self.best_path.name.removesuffix("_best.pt"))
@@ -28,32 +29,17 @@ class Saver:
     def claim(self, train_from: str) -> Iterator[bool]:
         """Refuse to write over another run, past or present. Gives whether this continues one."""
         lock_path = Path(f"{self.save_model}.lock")
-        require_writable(lock_path)
-        lock_path.parent.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(lock_path, blocking=False)  # it ends with the process
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise UsageError(f"another run is writing {self.save_model}") from None
-        except (OSError, NotImplementedError):  # some clusters' file systems have no locks
-            pass
-        try:
+        with exclusively(lock_path, f"another run is writing {self.save_model}"):
             yield self._continues(train_from)
-        finally:
-            with suppress(OSError):  # Windows deletes it on release, and not before
-                lock_path.unlink()
-            lock.release()
 
     def latest(self) -> Path | None:
         """The checkpoint to resume from."""
-        return next(iter(self._newest(self._best())), None)
+        return next(iter(self._newest()), None)
 
     def _continues(self, train_from: str) -> bool:
-        for path in self._matching(r"(step_\d+|best)\.pt" + re.escape(PARTIAL_SUFFIX)):
-            path.unlink()  # from a run that was killed as it saved
-        if best := self._best():
+        if best := _if_whole(self.best_path):
             self.best_scores = (best.progress or {}).get("scores", {})
-        newest = self._newest(best)
+        newest = self._newest()
         if newest and not (train_from and any(path.samefile(train_from) for path in newest)):
             raise UsageError(
                 f"{self.save_model} already has checkpoints; continue that run with "
@@ -61,21 +47,22 @@ class Saver:
             )
         return bool(newest)
 
-    def _best(self) -> Checkpoint | None:
-        return Checkpoint.load(self.best_path) if self.best_path.exists() else None
-
-    def _newest(self, best: Checkpoint | None) -> list[Path]:
-        """The last step's file, the best one, or both if they are of one step."""
-        files = list(self._steps().items())
-        if best:
+    def _newest(self) -> list[Path]:
+        """The last whole step's file, the best one, or both if they are of one step."""
+        latest_first = sorted(self._steps().items(), reverse=True)
+        files = list(islice(((step, p) for step, p in latest_first if _if_whole(p)), 1))
+        if best := _if_whole(self.best_path):
             files.append((best.step, self.best_path))
         last = max((step for step, _ in files), default=0)
         return [path for step, path in files if step == last]
 
     def save_step(self, checkpoint: Checkpoint) -> None:
         self._save(checkpoint, Path(f"{self.save_model}_step_{checkpoint.step}.pt"))
-        if self.keep > 0:
-            for _, path in sorted(self._steps().items())[: -self.keep]:
+        # Any of a later step is damaged, and must not push a whole one out.
+        earlier = sorted(file for file in self._steps().items() if file[0] <= checkpoint.step)
+        stale = [path for _, path in earlier[: -self.keep]] if self.keep > 0 else []
+        for path in stale + self._matching(rf"(step_\d+|best)\.pt{PARTIAL_SUFFIX}"):
+            with suppress(PermissionError):  # on Windows, a program has it open; try next time
                 path.unlink()
 
     def save_if_best(self, checkpoint: Checkpoint, scores: Scores, criterion: str) -> None:
@@ -89,9 +76,8 @@ class Saver:
             raise UsageError(  # and rotation would put this in a good one's place
                 f"the weights are not finite at step {checkpoint.step}; lower learning_rate"
             )
-        if self.keep:
-            checkpoint.save(path)
-            logger.info(f"Saved {path}")
+        checkpoint.save(path)
+        logger.info(f"Saved {path}")
 
     def _steps(self) -> dict[int, Path]:
         return {int(p.stem.rpartition("_")[2]): p for p in self._matching(r"step_\d+\.pt")}
@@ -99,3 +85,10 @@ class Saver:
     def _matching(self, ending: str) -> list[Path]:
         files = self.best_path.parent.glob("*")
         return [path for path in files if re.fullmatch(f"{self._stem}_{ending}", path.name)]
+
+
+def _if_whole(path: Path) -> Checkpoint | None:
+    try:
+        return Checkpoint.load(path) if path.exists() else None
+    except DamagedFileError:
+        return None

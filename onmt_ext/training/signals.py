@@ -1,8 +1,10 @@
-"""SIGINT and SIGTERM as a request to stop, so that the step in hand is finished and saved."""
+"""Signals as a request to stop, so that the step in hand is finished and saved."""
 
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from onmt_ext.processes.signals import stop_signals
 
 
 class Interrupted(KeyboardInterrupt):
@@ -13,7 +15,7 @@ class StopRequest:
     def __init__(self, owns_signals: bool) -> None:
         """As a library we do not own them, and no request is ever made."""
         self.made = False
-        self._signals = (signal.SIGINT, signal.SIGTERM) if owns_signals else ()
+        self._signals = stop_signals() if owns_signals else ()
         self._at_once = False
 
     @contextmanager

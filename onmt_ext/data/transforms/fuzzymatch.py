@@ -23,7 +23,9 @@ class FuzzyMatch(Transform):
     in_translation = False
 
     tm_path: str | None = option(
-        None, "The translation memory: a file with a source and its translation on each line."
+        None,
+        "The translation memory: a file with a source and its translation on each line.",
+        names_file=True,
     )
     tm_delimiter: str = option("\t", "What stands between the two.")
     fuzzy_corpus_ratio: float = option(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from onmt_ext.config.data import PinyinReadings
 from onmt_ext.config.option import option
+from onmt_ext.config.pinyin import PinyinReadings
 from onmt_ext.data.transforms.base import Context, Example, SourceFeature, Transform
 from onmt_ext.text.memo import memoised
 from onmt_ext.text.radicals import RADICALS, shuffled_radicals, token_radical

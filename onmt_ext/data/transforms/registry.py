@@ -1,9 +1,9 @@
 """Every transform by its name, ours and the plug-ins'."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from onmt_ext.compat.options import REFUSED_TRANSFORMS
-from onmt_ext.config.option import Option, options_of
+from onmt_ext.config.option import Option, Options, options_of
 from onmt_ext.data.transforms.affixes import Prefix, Suffix
 from onmt_ext.data.transforms.base import Transform
 from onmt_ext.data.transforms.filters import Clean, FilterTooLong
@@ -13,7 +13,7 @@ from onmt_ext.data.transforms.labels import Pinyin, Radicals, feature_of
 from onmt_ext.data.transforms.noise import SwitchOut, TokenDrop, TokenMask, Uppercase
 from onmt_ext.data.transforms.normalize import Normalize
 from onmt_ext.data.transforms.segmentation import NFKC, Segment
-from onmt_ext.data.transforms.subwords import BPE, OnmtTokenize, SentencePiece
+from onmt_ext.data.transforms.subwords import BPE, OnmtTokenize, SentencePiece, Subwords
 from onmt_ext.errors import UsageError, nearest, unsupported
 from onmt_ext.plugins import FEATURES, TRANSFORMS, plugins
 
@@ -37,6 +37,10 @@ BUILT_IN: dict[str, type[Transform]] = {
     "tokenmask": TokenMask,
     "fuzzymatch": FuzzyMatch,
 }
+
+# Vocabularies read the first. The others stay in a recipe whose transforms a flag has replaced,
+# and without filtertoolong they lose nothing.
+_HARMLESS = ("share_vocab", "src_seq_length", "tgt_seq_length")
 
 
 def all_transforms() -> dict[str, type[Transform]]:
@@ -68,3 +72,16 @@ def is_transform(name: str) -> bool:
 def transform_options(names: Iterable[str] | None = None) -> dict[str, Option]:
     """The options that these transforms read, or that any does."""
     return options_of(*all_transforms().values() if names is None else map(transform_class, names))
+
+
+def require_used(options: Options, names: Collection[str]) -> None:
+    """Refuse a transform's option if none of these transforms reads it."""
+    read = {*transform_options(names), *_HARMLESS}
+    for name, transform in all_transforms().items():
+        for key in sorted(transform.options().keys() & options.keys() - read):
+            option, value = transform.options()[key], options[key]
+            given = value if option.type is bytes else transform.value(key, options)
+            if given and given != option.default:
+                needed = "phonetic_decoder" if name == "pinyin" else f"the {name} transform"
+                subwords = " or another that cuts subwords" * (key in Subwords.options())
+                raise UsageError(f"{key} needs {needed}{subwords}")
