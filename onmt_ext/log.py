@@ -5,11 +5,11 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 Advance = Callable[[int], object]  # takes the number of units that have just been done
 
@@ -68,12 +68,16 @@ def unheard(count: int) -> None:
 
 
 @contextmanager
-def terminal_bar(description: str, unit: str, total: int | None = None) -> Iterator[tqdm]:
-    """A bar alone, for work that logs lines of its own."""
-    hidden = logger.disabled or not sys.stderr.isatty()
-    new_bar = partial(tqdm, leave=False, dynamic_ncols=True, disable=hidden)
-    bar = new_bar(desc=description, unit=f" {unit}", total=total)
-    with bar, logging_redirect_tqdm([logger]) if logger.handlers and not hidden else nullcontext():
+def terminal_bar(description: str, unit: str, total: int | None = None) -> Iterator["tqdm | None"]:
+    """A bar alone, for work that logs lines of its own. There is none without a terminal."""
+    if not (logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
+        yield None
+        return
+    from tqdm import tqdm  # slow to load
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
+    bar = tqdm(desc=description, unit=f" {unit}", total=total, leave=False, dynamic_ncols=True)
+    with bar, logging_redirect_tqdm([logger]) if logger.handlers else nullcontext():
         yield bar
 
 
@@ -85,7 +89,7 @@ def progress(
         yield unheard
         return
     with terminal_bar(description, unit, total) as bar:
-        yield _Lines(description, unit, total) if bar.disable else bar.update
+        yield _Lines(description, unit, total) if bar is None else bar.update
 
 
 def with_progress[T](
@@ -107,5 +111,5 @@ class _Lines:
         self.done += count
         if (now := time.monotonic()) - self.last_line >= _SECONDS_BETWEEN_LINES:
             self.last_line, of_total = now, f" of {self.total:,}" if self.total else ""
-            elapsed = tqdm.format_interval(now - self.began)
+            elapsed = "{:02d}:{:02d}".format(*divmod(int(now - self.began), 60))
             logger.info(f"{self.description}: {self.done:,}{of_total} {self.unit} in {elapsed}")

@@ -3,33 +3,28 @@
 import asyncio
 import json
 import threading
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from http.client import HTTPConnection
 
-from aiohttp import web
-
 from onmt_ext.config.server import ServerConfig
-from onmt_ext.server.app import build_app
 from onmt_ext.server.models import ServedModel
+from onmt_ext.server.running import listening
 
 
 @contextmanager
 def serving(*translators, **limits):
     """Yields the port."""
     models = {i: ServedModel(t, {}, forces_ref=False) for i, t in enumerate(translators)}
-    loop = asyncio.new_event_loop()
-    runner = web.AppRunner(build_app(models, ServerConfig(**limits)), handler_cancellation=True)
+    stack, loop = AsyncExitStack(), asyncio.new_event_loop()
     (thread := threading.Thread(target=loop.run_forever)).start()
 
     def run(coroutine):
-        asyncio.run_coroutine_threadsafe(coroutine, loop).result()
+        return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
     try:
-        run(runner.setup())
-        run(web.TCPSite(runner, "127.0.0.1", 0).start())
-        yield runner.addresses[0][1]
+        yield run(stack.enter_async_context(listening(models, ServerConfig(port=0, **limits))))
     finally:
-        run(runner.cleanup())
+        run(stack.aclose())
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()

@@ -86,6 +86,11 @@ def lines_of(path):
     return Path(path).read_bytes().decode().split("\n")[:-1]
 
 
+def snapshot(folder):
+    """Every file's contents, and every folder."""
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
 def write_corpus(folder, name, pairs):
     sources, targets = zip(*pairs, strict=True)
     return {

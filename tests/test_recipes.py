@@ -6,6 +6,7 @@ from onmt_ext.config.files import read_options
 from tests.support import ROOT, translate, write_lines
 
 RADICAL_PAPER = {
+    "embedding_dropout": False,
     **{"encoder_type": "brnn", "rnn_type": "LSTM", "layers": 1, "hidden_size": 512},
     **{"tgt_word_vec_size": 512, "param_init": 0.1, "optim": "sgd", "learning_rate": 1},
     **{"batch_size": 10, "max_grad_norm": 1, "src_segmenter": "char", "tgt_segmenter": "char"},

@@ -42,7 +42,7 @@ def main(arguments: Arguments = None) -> None:
         else:
             entries = read_server_file(config.model_config or DEFAULT_MODEL_CONFIG)
         with importing():
-            from onmt_ext.server.app import serve
+            from onmt_ext.server.running import serve
         models = {model_id: _load(entry, options) for model_id, entry in entries.items()}
         open_log()
         serve(models, config)

@@ -26,6 +26,13 @@ class ServerConfig(Config):
     url_root: str = option("/translator", "What the routes begin with.")
     max_body: int = option(1 << 20, "The most bytes in a request.", at_least=1)
     max_text: int = option(10_000, "The most characters in one text.", at_least=1)
-    max_queue: int = option(10_000, "The most lines that can wait.", at_least=1)
+    max_queue: int = option(
+        10_000,
+        "The most lines that can wait. One request counts for a quarter of this at most.",
+        at_least=1,
+    )
+    read_timeout: float = option(
+        15.0, "The seconds that a client has to send a request.", at_least=0.1
+    )
     allowed_hosts: tuple[str, ...] = option((), "Names by which a proxy may address the server.")
     debug: bool = option(False, "Log each request's route and status.", flags=("-d",))

@@ -123,6 +123,14 @@ class TokenisedCorpus:
         self._target_lengths.extend(target_lengths)
         return len(source_lengths)
 
+    @property
+    def size(self) -> int:
+        return sum(self._sizes)
+
+    def longest(self) -> tuple[int, int]:
+        """The source's length and the target's."""
+        return int(np.max(self._source_lengths)), int(np.max(self._target_lengths))
+
     def sentence_length(self) -> int:
         """The source length that one pair in a hundred exceeds. So few teach a model little."""
         return int(np.quantile(self._source_lengths, 0.99, method="higher"))

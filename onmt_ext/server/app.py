@@ -10,6 +10,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from onmt_ext.config.server import ServerConfig
@@ -17,10 +18,10 @@ from onmt_ext.errors import UsageError
 from onmt_ext.log import logger
 from onmt_ext.report import page
 from onmt_ext.server.batcher import Batcher, QueueFullError, Work
+from onmt_ext.server.connections import Connections
 from onmt_ext.server.models import Explain, ServedModel, Translate
 from onmt_ext.server.protocol import Query, reply
 
-_GRACE = 600  # seconds that accepted requests have, after a signal
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
 
 
@@ -29,22 +30,11 @@ class _Refusal(Exception):
         self.status, self.message = status, message
 
 
-def serve(models: Mapping[int, ServedModel], config: ServerConfig) -> None:
-    """Until SIGINT or SIGTERM, and then until what was accepted is answered."""
-    web.run_app(
-        build_app(models, config),
-        host=config.ip,
-        port=config.port,
-        print=lambda banner: logger.info(f"Serving {banner.split()[3]}"),
-        access_log=logger if config.debug else None,
-        handler_cancellation=True,
-        shutdown_timeout=_GRACE,
-        backlog=1024,
-    )
-
-
-def build_app(models: Mapping[int, ServedModel], config: ServerConfig) -> web.Application:
-    routes, root = _Routes(models, config), f"/{config.url_root.strip('/')}".rstrip("/")
+def build_app(
+    models: Mapping[int, ServedModel], config: ServerConfig, connections: Connections
+) -> web.Application:
+    routes = _Routes(models, config, connections)
+    root = f"/{config.url_root.strip('/')}".rstrip("/")
     app = web.Application(middlewares=[routes.guard], client_max_size=config.max_body + 1)
     app.router.add_get("/", partial(routes.page, root))
     app.router.add_get(f"{root}/health", routes.health)
@@ -56,8 +46,10 @@ def build_app(models: Mapping[int, ServedModel], config: ServerConfig) -> web.Ap
 
 
 class _Routes:
-    def __init__(self, models: Mapping[int, ServedModel], config: ServerConfig) -> None:
-        self.models, self.config = models, config
+    def __init__(
+        self, models: Mapping[int, ServedModel], config: ServerConfig, connections: Connections
+    ) -> None:
+        self.models, self.config, self.connections = models, config, connections
         self.batcher = Batcher(config.max_queue)
 
     async def working(self, _: web.Application) -> AsyncIterator[None]:
@@ -84,18 +76,27 @@ class _Routes:
 
     async def translate(self, request: web.Request) -> web.Response:
         query = await self._query(request)
-        answer = reply(query.items, await self._submit(Translate, query))
+        answer = reply(query.items, await self._submit(Translate, query, request))
         return web.json_response(answer, dumps=partial(json.dumps, ensure_ascii=False))
 
     async def explain(self, request: web.Request) -> web.Response:
         query = await self._query(request)
         self._require_short(sum(len(item.src) for item in query.items), "the request")
-        return web.json_response({"html": page.fragment(await self._submit(Explain, query))})
+        return web.json_response(
+            {"html": page.fragment(await self._submit(Explain, query, request))}
+        )
 
     async def _query(self, request: web.Request) -> Query:
         if (size := request.content_length or 0) > self.config.max_body:  # before it is sent
             raise web.HTTPRequestEntityTooLarge(self.config.max_body, size)
-        query = Query.parse(await request.read())
+        try:
+            async with asyncio.timeout(seconds := self.config.read_timeout):
+                body = await request.read()
+        except TimeoutError:
+            raise _Refusal(408, f"the body took over -read_timeout, {seconds:g} seconds") from None
+        except (web.RequestPayloadError, HttpProcessingError):
+            raise _Refusal(400, "the body is not encoded as its headers say") from None
+        query = Query.parse(body)
         for number, item in enumerate(query.items, 1):
             self._require_short(max(map(len, item)), f"item {number}")
         return query
@@ -105,7 +106,7 @@ class _Routes:
             raise _Refusal(413, f"{what} has {length:,} characters, and -max_text is {most:,}")
 
     async def _submit(
-        self, kind: Callable[[ServedModel, float | None], Work], query: Query
+        self, kind: Callable[[ServedModel, float | None], Work], query: Query, request: web.Request
     ) -> Sequence[Any]:
         default = 0 if 0 in self.models else next(iter(self.models))
         model_id = default if query.model_id is None else query.model_id
@@ -115,13 +116,17 @@ class _Routes:
         if lines > most:
             raise _Refusal(413, f"the request has {lines:,} lines, and -max_queue is {most:,}")
         work = kind(self.models[model_id], query.phonetic_alpha)
-        return await self.batcher.submit(work, query.items)
+        with self.connections.working(request):
+            return await self.batcher.submit(work, query.items)
 
     @web.middleware
     async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             self._require_own_host(request)
-            return await handler(request)
+            if self.connections.is_closing:
+                raise _Refusal(503, "the server is shutting down")
+            with self.connections.handling(request):
+                return await handler(request)
         except _Refusal as refusal:
             return _error(refusal.status, refusal.message)
         except UsageError as error:
@@ -152,4 +157,8 @@ def _is_loopback(host: str) -> bool:
 
 
 def _error(status: int, message: str, headers: Mapping[str, str] | None = None) -> web.Response:
-    return web.json_response({"status": "error", "error": message}, status=status, headers=headers)
+    body = {"status": "error", "error": message}
+    response = web.json_response(body, status=status, headers=headers)
+    if status in (408, 503):
+        response.force_close()
+    return response

@@ -1,8 +1,10 @@
 """Requests that wait together are worked on together, by one thread."""
 
 import asyncio
+import math
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +18,9 @@ Work = Callable[[Sequence[Item]], Sequence[Any]]  # one result an item; equal on
 
 # In `_size`: enough to sort by length and to keep the cores busy, and a few seconds of work.
 _BATCH_SIZE = 1 << 16
+_PART_IN_COMPANY = 1 << 12  # so that others wait only a moment for a part of a large request
+_QUIET = 2  # seconds without company, after which parts are large again
+_MOST_LARGE, _LEAST_SHARE = 3, 16  # large requests always leave a share of the queue to the rest
 _LINE_SIZE = 16  # characters that take as long as having a line at all
 _GATHERING = 0.01  # seconds
 
@@ -38,25 +43,34 @@ class _Job:
 class Batcher:
     def __init__(self, max_lines: int) -> None:
         self._max_lines = max_lines
-        self._lines = 0  # accepted and not yet answered
+        self._share = max(max_lines // (_MOST_LARGE + 1), _LEAST_SHARE)
+        self._counted: list[int] = []  # lines, for each request that is not yet answered
+        self._last_company = -math.inf  # when there was last more than one
         self._waiting: deque[_Job] = deque()
         self._arrival = asyncio.Event()
 
     async def submit(self, work: Work, items: Sequence[Item]) -> Sequence[Any]:
         """A large request queues a part at a time, so that others need not wait for all of it."""
-        lines = sum(item.lines for item in items)
-        if self._lines + lines > self._max_lines:
+        lines = min(sum(item.lines for item in items), self._share)
+        is_one_too_many = lines == self._share and self._counted.count(lines) >= _MOST_LARGE
+        if is_one_too_many or sum(self._counted) + lines > self._max_lines:
             raise QueueFullError
-        self._lines += lines
+        if self._counted:
+            self._last_company = time.monotonic()
+        self._counted.append(lines)
         results: list[Any] = []
         try:
-            for part in _parts(items):
-                results += await self._in_turn(work, part)
+            while len(results) < len(items):
+                is_alone = (
+                    len(self._counted) == 1 and time.monotonic() - self._last_company > _QUIET
+                )
+                size = _BATCH_SIZE if is_alone else _PART_IN_COMPANY
+                results += await self._in_turn(work, _part(items, len(results), size))
         except UsageError as error:
             where = f"counting from item {len(results) + 1}, " if results else ""
             raise UsageError(f"{where}{error}") from None
         finally:
-            self._lines -= lines
+            self._counted.remove(lines)
         return results
 
     async def _in_turn(self, work: Work, items: Sequence[Item]) -> Sequence[Any]:
@@ -121,10 +135,10 @@ def _size(item: Item) -> int:
     return len(item.src) + _LINE_SIZE * item.lines
 
 
-def _parts(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    start = size = 0
-    for end, item in enumerate(items, 1):
-        size += _size(item)
-        if size >= _BATCH_SIZE or end == len(items):
-            yield items[start:end]
-            start, size = end, 0
+def _part(items: Sequence[Item], start: int, size: int) -> Sequence[Item]:
+    """At least one item, and then up to about this size."""
+    end = start
+    while end < len(items) and size > 0:
+        size -= _size(items[end])
+        end += 1
+    return items[start:end]

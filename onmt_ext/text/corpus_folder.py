@@ -27,10 +27,9 @@ class CorpusFolder:
 
     def splits(self) -> list[str]:
         """Those with a usual name, and those that were prepared as one. Other files are not."""
-        suffix, record = f".{self.languages[0]}", self.path / _RECORD
+        suffix, recorded = f".{self.languages[0]}", self._recorded()
         names = (file.name.removesuffix(".gz") for file in self.path.glob(f"*{suffix}*"))
         stems = {name.removesuffix(suffix) for name in names if name.endswith(suffix)}
-        recorded = set(read_lines(record)) if record.exists() else set()
         return sorted(stem for stem in stems if stem in recorded or _USUAL.fullmatch(stem))
 
     def files(self, split: str) -> list[Path]:
@@ -61,12 +60,15 @@ class CorpusFolder:
             for column in range(len(rows[0]))
         }
         if not all(map(_USUAL.fullmatch, splits)):
-            texts[_RECORD] = sorted({*self.splits(), *splits})
+            texts[_RECORD] = sorted({*self._recorded(), *splits})
         with ExitStack() as stack:
             for name, lines in texts.items():
                 file = stack.enter_context(open_output(self.path / name))
                 file.writelines(f"{line}\n" for line in lines)
                 file.flush()
+
+    def _recorded(self) -> set[str]:
+        return set(read_lines(record)) if (record := self.path / _RECORD).exists() else set()
 
     def _name(self, split: str, column: int) -> str:
         return f"{split}.{self.languages[column > 0]}" + f".{column - 1}" * (column > 1)

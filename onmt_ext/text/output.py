@@ -38,7 +38,7 @@ def open_atomically(path: str | Path) -> Iterator[BinaryIO]:
         except OSError as error:
             if error.filename not in (None, str(partial)):  # it is about an input
                 raise
-            raise UsageError(f"{path} could not be written: {error.strerror}") from None
+            raise UsageError(f"{path} could not be written: {error.strerror or error}") from None
         finally:
             partial.unlink(missing_ok=True)
 

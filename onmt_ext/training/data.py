@@ -50,6 +50,7 @@ class TrainingData:
             None if vocabs is old else partial(write_missing, text, training, config.vocab)
         )
         self.preprocessing = (valid or training[0]).preprocessing.for_translation()
+        self.pairs, self.longest = text.size, text.longest()
         self.sentence_length = text.sentence_length()
         self.valid = None if valid_text is None else valid_text.numbered(vocabs)
         is_random = any(preprocessing.is_random for preprocessing in steps)

@@ -14,7 +14,7 @@ from onmt_ext.data.vocabulary_files import read_counts
 from onmt_ext.errors import UsageError
 
 _IN_RUNNING_MEANS = ("optim", "adagrad_accumulator_init")
-_VOCABULARY_PLACES = ("save_model", "src_vocab", "tgt_vocab")
+_VOCABULARY_PLACES = ("save_model", "src_vocab", "tgt_vocab", "reuse_vocab")
 _VECTORS = [name for name, option in WeightsConfig.options().items() if option.rules.names_file]
 _ROOM_FOR_SPECIALS = 64
 
@@ -40,7 +40,7 @@ def pinned(start: Checkpoint, run: RunConfig) -> dict[str, Any]:
     return {
         name: value
         for name, value in start.pinned.items()
-        if not is_new_run or (name in Pinyin.options() and not run.update_vocab)
+        if not is_new_run or name in Pinyin.options()  # which its vocabulary of labels rests on
     }
 
 

@@ -15,6 +15,7 @@ from onmt_ext.config.option import Config, Options, options_of
 from onmt_ext.config.training import RunConfig, TrainConfig
 from onmt_ext.data.corpora import Corpora
 from onmt_ext.data.fingerprint import OPTIONS, TRAINING, VALIDATION, Fingerprint, file_digest
+from onmt_ext.data.transforms.filters import FilterTooLong
 from onmt_ext.data.transforms.registry import all_transforms
 from onmt_ext.data.vocabulary_files import counted_from
 from onmt_ext.errors import UsageError
@@ -57,6 +58,8 @@ class Job:
         validates = config.loop.early_stopping or config.optimizer.decay_method == "plateau"
         if validates and corpora.valid is None:
             raise UsageError("early_stopping and decay_method: plateau need a corpus named valid")
+        if config.loop.valid_metrics and corpora.valid is None:
+            raise UsageError("valid_metrics needs a corpus named valid")
         if start is not None:
             if corpora.feature_count != len(start.vocabs.features):
                 raise UsageError(
@@ -73,6 +76,17 @@ class Job:
         saved = _for_checkpoint(options, config, corpora)
         kept = pinned(start, run) if start else {}
         return cls(config, corpora, _fingerprint(config, corpora), saved, kept)
+
+    def require_limits_obeyed(self, source: int, target: int) -> None:
+        """Given the longest lengths that training has kept. Only filtertoolong applies a limit."""
+        if any("filtertoolong" in c.preprocessing.transforms for c in self.corpora.all):
+            return
+        for name, length in (("src_seq_length", source), ("tgt_seq_length", target)):
+            limit = FilterTooLong.value(name, self.options)
+            if length > limit != FilterTooLong.options()[name].default:
+                raise UsageError(
+                    f"{name} needs the filtertoolong transform: a pair has {length} tokens"
+                )
 
 
 def input_files(options: Options, corpora: Corpora) -> list[str]:

@@ -1,8 +1,9 @@
 """The training loop: update, report, validate, save, stop."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from onmt_ext.training.updater import Draw, Updater
 from onmt_ext.training.validation import Validation, is_better
 
 _RUN_AHEAD = 50  # steps that `fast_gpu` queues before it looks at their losses
+_WITH_WEIGHTS_WHOLE = (Interrupted, ProcessLostError, OutOfMemoryError)  # so the run can be saved
 
 
 class _Chores(NamedTuple):
@@ -55,6 +57,7 @@ class Trainer:
     reporter: Reporter
     stop: StopRequest
     watch: DivergenceWatch
+    _began: float = field(default_factory=time.monotonic)
 
     def run(self) -> bool:
         """Train to the limit or to an early stop. Returns False if a signal ended it."""
@@ -63,17 +66,12 @@ class Trainer:
         self.reporter.start()
         saved, total = self.optimizer.training_step - 1, config.train_steps or None
         with self.stop.listening(), terminal_bar("Training", "steps", total) as bar:
-            bar.update(saved)
             while True:
                 step = self.optimizer.training_step
                 before = replace(self.progress)
                 try:
                     due = self._step(step, draws, statistics)
-                except (
-                    Interrupted,
-                    ProcessLostError,
-                    OutOfMemoryError,
-                ) as cause:  # weights are whole
+                except _WITH_WEIGHTS_WHOLE as cause:
                     self.progress = before
                     self._settle(statistics)
                     if saved < self.optimizer.training_step - 1:
@@ -81,16 +79,16 @@ class Trainer:
                     if isinstance(cause, UsageError):
                         raise
                     return False
-                if statistics.batches:
-                    status = f"epoch {before.epoch + 1}, ppl {statistics.perplexity:.1f}"
-                    bar.set_postfix_str(status, refresh=False)
-                bar.update()
+                if bar is not None:
+                    ppl = f", ppl {statistics.perplexity:.1f}" if statistics.batches else ""
+                    bar.set_postfix_str(f"epoch {before.epoch + 1}{ppl}", refresh=False)
+                    bar.update(step - bar.n)
 
                 if due.report:
                     self.reporter.training(step, self.optimizer.last_rate, statistics)
                     statistics = Statistics()
                 last = due.finish
-                if due.validate or due.save or last:
+                if due.validate or last:
                     self.watch.check(is_last=last)
                 if self.validation is not None and (due.validate or last):
                     with self._saving_if_out_of_memory():
@@ -183,6 +181,7 @@ class Trainer:
             self.saver.save_if_best(self._checkpoint(), progress.scores, criteria[0])
 
     def _save(self) -> None:
+        self.watch.check()
         if self.group.leads:
             self.saver.save_step(self._checkpoint())
 
@@ -190,12 +189,13 @@ class Trainer:
         return self.model if self.average is None else self.average.model
 
     def _checkpoint(self) -> Checkpoint:
+        seconds = self.progress.seconds + time.monotonic() - self._began
         return replace(
             self.template,
             weights=self._saved_model().weights(),
             raw_weights=None if self.average is None else self.model.weights(),
             optimizer=self.optimizer.state_dict(),
-            progress=asdict(self.progress),
+            progress=asdict(replace(self.progress, seconds=seconds)),
         )
 
 

@@ -24,6 +24,8 @@ class Progress:
     to_beat: Scores = field(default_factory=dict)  # at the best of the scheduled validations
     stalls: int = 0  # scheduled validations since then
     history: Sequence[tuple[int, Scores]] = ()  # each scheduled validation, with its step
+    pairs: int = 0  # that training can use
+    seconds: float = 0.0  # of training and validating, over all resumptions
 
 
 def starting_progress(
@@ -49,6 +51,7 @@ def starting_progress(
         progress.seed = config.seed if config.seed >= 0 else progress.seed
     if not continues:  # a new run may have new corpora
         progress.scores, progress.to_beat, progress.stalls, progress.history = {}, {}, 0, []
+        progress.seconds = 0.0
         if loop.single_pass or loop.train_epochs:
             progress.epoch = progress.batch = 0
     if loop.single_pass and progress.epoch:

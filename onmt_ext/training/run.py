@@ -77,6 +77,8 @@ def _build_trainer(job: Job, group: ProcessGroup, stop: StopRequest, stack: Exit
 
     data = TrainingData(job.corpora, start, config, progress.seed, group)
     stack.callback(data.close)
+    progress.pairs = data.pairs
+    job.require_limits_obeyed(*data.longest)
 
     torch.default_generator.manual_seed(progress.seed)
     model = kept.build_model() if kept else _new_model(config, data.vocabs, start)

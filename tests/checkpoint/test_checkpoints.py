@@ -15,7 +15,7 @@ from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.checkpoint.migrations import FORMAT_VERSION
 from onmt_ext.compat.pickles import read_pickle
 from onmt_ext.errors import UsageError
-from tests.support import ROOT, toy_pairs, train, translate
+from tests.support import ROOT, SMALL_RUN, toy_pairs, train, translate
 
 FORMATS = sorted(ROOT.glob("tests/checkpoint/formats/*.pt"))
 
@@ -32,7 +32,7 @@ def test_every_format_translates_and_resumes(tmp_path, path):
     assert translate(tmp_path / "old.pt", ["犬鳥海", "彼女其"]) == ["狗鸟海", "他她它"]
     start = Checkpoint.load(path)
     options = start.preprocessing.values() | start.preprocessing.settings
-    options |= {"train_from": str(path), "valid_steps": 1}
+    options |= dict.fromkeys(SMALL_RUN) | {"train_from": str(path), "valid_steps": 1}
     options["train_steps"] = start.step + 2
     resumed = train(tmp_path, toy_pairs(2000), [("犬", "狗")], **options)
     assert translate(resumed, ["犬鳥海", "彼女其"]) == ["狗鸟海", "他她它"]

@@ -160,12 +160,11 @@ def test_a_translation_memory_reaches_the_source(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["bart", "docify", "inlinetags", "terminology"])
-def test_a_transform_that_only_opennmt_has_is_refused_in_training(tmp_path, radical_model, name):
+def test_a_transform_that_only_opennmt_has_is_refused(tmp_path, radical_model, name):
     with pytest.raises(SystemExit, match=f"the transform {name} is not supported"):
         train(tmp_path, transforms=[name])
-    if name != "terminology":  # translation never ran the others
-        flags = ["-transforms", "nfkc", "segment", "radicals", name]
-        assert translate(radical_model, ["犬"], *flags) == ["狗"]
+    with pytest.raises(SystemExit, match=f"the transform {name} is not supported"):
+        translate(radical_model, ["犬"], "-transforms", "segment", "radicals", name)
 
 
 def test_a_transform_that_fails_is_named(tmp_path):

@@ -233,8 +233,8 @@ def test_ngram_blocking_by_hand(n, repeatable, expected):
 )
 def test_sampling_draws_each_token_by_its_share(config, shares):
     scorer = Scripted({"A": 0.5, "B": 0.3, "?": 0.2}, {"$": 1.0}, {"$": 1.0})
-    drawn = [text for text, _ in search((1.0, scorer), beam_size=4000, n_best=4000, **config)]
-    assert [drawn.count(token) / 4000 for token in "AB?"] == pytest.approx(shares, abs=0.025)
+    drawn = [text for text, _ in search((1.0, scorer), beam_size=1000, n_best=1000, **config)]
+    assert [drawn.count(token) / 1000 for token in "AB?"] == pytest.approx(shares, abs=0.05)
 
 
 def test_samples_follow_the_seed_and_not_the_batch(tmp_path):

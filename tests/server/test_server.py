@@ -14,7 +14,8 @@ import torch
 from benchmarks.serving import running
 from onmt_ext import Translator
 from onmt_ext.cli import server
-from onmt_ext.server import app, batcher
+from onmt_ext.server import batcher
+from onmt_ext.server import running as server_life
 from onmt_ext.server.models import Translate
 from onmt_ext.server.protocol import Item
 from tests.serving import answer, ask, send, serving
@@ -91,7 +92,8 @@ def test_a_bad_request_spares_its_batch_mates(radical_model):
 
 
 def test_a_large_request_lets_others_in_between_its_parts(radical_model, monkeypatch):
-    monkeypatch.setattr(batcher, "_BATCH_SIZE", 30)  # two lines of one character
+    for name in ("_BATCH_SIZE", "_PART_IN_COMPANY"):
+        monkeypatch.setattr(batcher, name, 30)  # two lines of one character
     with busy_server(radical_model) as (port, held):
         (large,) = queued(port, [[{"src": text} for text in "犬猫鳥魚彼"]])
         (small,) = queued(port, [[{"src": "女"}]])
@@ -189,7 +191,7 @@ def test_the_answers_are_stocks(tmp_path):
 def loaded(monkeypatch, folder, entries, *flags):
     (folder / "conf.json").write_text(json.dumps({"models_root": str(folder), "models": entries}))
     served = []
-    monkeypatch.setattr(app, "serve", lambda models, _: served.append(models))
+    monkeypatch.setattr(server_life, "serve", lambda models, _: served.append(models))
     server.main(["-m", str(folder / "conf.json"), *flags])
     return served[0]
 
@@ -230,8 +232,16 @@ def test_opennmts_file_with_tokenizers_and_prefixes(tmp_path, monkeypatch):
         ([{"id": 1, "model": "a"}] * 2, "the id 1 is taken"),
         ([{"model": "a", "preprocess": ["os.system"]}], "preprocess is not supported"),
         ([{"model": "a", "opt": {"bean_size": 2}}], "the nearest is beam_size"),
+        ([{"model": "a", "features": {"n_src_feat": 1}}], "the nearest is n_src_feats"),
+        ([{"model": "a", "tokenizer": {"type": "sentencepiece", "modle": "m"}}], "key modle"),
     ],
 )
 def test_a_mistake_in_opennmts_file_is_named(tmp_path, monkeypatch, entries, message):
     with pytest.raises(SystemExit, match=message):
         loaded(monkeypatch, tmp_path, entries)
+
+
+def test_an_unknown_key_at_the_top_of_the_file_is_named(tmp_path):
+    (tmp_path / "conf.json").write_text('{"models": [], "model_root": "x"}')
+    with pytest.raises(SystemExit, match="the nearest is models_root"):
+        server.main(["-m", str(tmp_path / "conf.json")])

@@ -280,9 +280,10 @@ def test_text_that_the_model_cannot_read_is_warned_of_once(tmp_path, caplog, lin
 
 
 def test_training_warns_of_swapped_or_foreign_files(tmp_path, capsys):
-    train(tmp_path, [("犬", "dog")], [("Это", "dog")], **CHARACTERS, phonetic_decoder=True)
-    log = log_of(capsys)
-    assert "covering 0.0% of the validation text. Check" in log and "is not Chinese" in log
+    train(tmp_path, [("犬", "dog")], [("Это", "dog")], **CHARACTERS)
+    assert "covering 0.0% of the validation text. Check" in log_of(capsys)
+    with pytest.raises(SystemExit, match="phonetic_decoder needs a Chinese target"):
+        train(tmp_path / "b", [("犬", "dog")], **CHARACTERS, phonetic_decoder=True)
 
 
 def test_a_stray_giant_pair_is_skipped_and_counted(tmp_path, capsys):

@@ -63,7 +63,7 @@ def test_a_mapping_in_any_thread_trains_what_the_command_does(tmp_path):
     ("options", "message"),
     [
         ({"hiden_size": 8}, "the nearest is hidden_size"),
-        ({"keep_checkpoint": 0}, "no checkpoint to return"),
+        ({"keep_checkpoint": 0}, "would save nothing"),
         ({"data": None}, "data is required"),
     ],
 )

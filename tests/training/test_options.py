@@ -60,7 +60,7 @@ def test_unlike_models_are_not_combined(radical_model, phonetic_model, tmp_path)
 
 
 def test_update_vocab_keeps_what_was_learnt_of_old_tokens(phonetic_model, tmp_path):
-    pairs = [("馬", "马")] * 500 + toy_pairs(200)[::-1]  # a new token first, so that all ids move
+    pairs = [("馬", "马")] * 500 + toy_pairs(200)[::-1]
     options = RADICALS | {
         "train_from": str(phonetic_model),
         "update_vocab": True,
@@ -68,7 +68,7 @@ def test_update_vocab_keeps_what_was_learnt_of_old_tokens(phonetic_model, tmp_pa
     }
     untouched = train(tmp_path / "a", pairs, **options, learning_rate=0, train_steps=1)
     old, new = Checkpoint.load(phonetic_model), Checkpoint.load(untouched)
-    assert new.vocabs.target["狗"] != old.vocabs.target["狗"] and "ma3" in new.vocabs.pinyin
+    assert new.vocabs.target["狗"] == old.vocabs.target["狗"] and "ma3" in new.vocabs.pinyin
     assert translate(untouched, ["犬鳥海", "彼女其"]) == ["狗鸟海", "他她它"]
     tuned = train(tmp_path / "b", pairs, **options, train_steps=40)
     assert translate(tuned, ["馬", "鳥"]) == ["马", "鸟"]
@@ -76,11 +76,13 @@ def test_update_vocab_keeps_what_was_learnt_of_old_tokens(phonetic_model, tmp_pa
 
 @pytest.mark.parametrize(
     ("reset", "step", "rate", "adam_steps"),
-    [("none", 6, 0.01, 6), ("states", 6, 0.01, 2), ("keep_states", 6, 0.5, 6), ("all", 6, 0.5, 6)],
+    [("none", 6, 0.01, 6), ("states", 6, 0.01, 2), ("keep_states", 6, 0.1, 6), ("all", 6, 0.1, 6)],
 )
 def test_reset_optim(tmp_path, capsys, reset, step, rate, adam_steps):
     first = train(tmp_path / "a", **CHARACTERS)
-    options = {"train_from": str(first), "reset_optim": reset, "learning_rate": 0.5}
+    options = {"train_from": str(first), "reset_optim": reset, "learning_rate": None}
+    if reset in ("keep_states", "all"):
+        options["learning_rate"] = rate
     log_of(capsys)
     saved = Checkpoint.load(
         train(tmp_path / "b", **CHARACTERS, **options, train_steps=6, report_every=1)

@@ -82,7 +82,9 @@ def test_sigterm_saves_and_torchrun_resumes_to_the_weights_of_one_process(tmp_pa
 
     whole = train(tmp_path / "one", **RUN, accum_count=2, train_steps=steps)
     assert_close(weights(folder / whole.name), weights(whole), atol=1e-4, rtol=0)
-    progress = [Checkpoint.load(path).progress for path in (folder / whole.name, whole)]
+    progress = [
+        Checkpoint.load(path).progress | {"seconds": 0} for path in (folder / whole.name, whole)
+    ]
     assert_close(*progress, atol=0, rtol=1e-3)
 
 

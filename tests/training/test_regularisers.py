@@ -11,9 +11,21 @@ from torch.testing import assert_close
 from onmt_ext import kernels
 from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.kernels.muon import Muon
+from onmt_ext.models.dropout import set_dropout, set_embedding_dropout
 from onmt_ext.search import SearchConfig, Translator
+from onmt_ext.training.loss import branch_losses
 from onmt_ext.training.tensors import make_batch, mask_tokens
-from tests.support import CHARACTERS, POINTER, TRANSFORMER, log_of, random_model, toy_pairs, train
+from tests.support import (
+    CHARACTERS,
+    POINTER,
+    RNNSEARCH,
+    TINY_TRANSFORMER,
+    TRANSFORMER,
+    log_of,
+    random_model,
+    toy_pairs,
+    train,
+)
 
 BEST = CHARACTERS | TRANSFORMER | POINTER | {"optim": "muon", "weight_decay": 0.1}
 BEST |= {"consistency": 1, "token_dropout": 0.1, "dropout": 0.1, "train_steps": 0}
@@ -76,7 +88,7 @@ def test_the_linear_schedule_spans_the_epochs(tmp_path, capsys):
     assert last.name == "model_step_8.pt"
     assert rates == [0.04, 0.07, 0.06, 0.05, 0.04, 0.03, 0.02, 0.01]
     with pytest.raises(SystemExit, match=r"train_epochs is 2, but .* has had 2"):
-        train(tmp_path, **options, train_from=str(last))
+        train(tmp_path, **options, valid=toy_pairs(2), train_from=str(last))
 
 
 def test_a_run_with_all_of_them_resumes_exactly(tmp_path):
@@ -110,3 +122,28 @@ def test_the_end_penalty_by_hand(tmp_path, penalty, ends):
     search = SearchConfig(beam_size=1, end_penalty=penalty)
     ((best,),) = Translator(checkpoint, search=search).translate(["犬"])
     assert (best.text == "") == ends
+
+
+@pytest.mark.parametrize("options", [{}, RNNSEARCH, TINY_TRANSFORMER], ids=["luong", "gru", "tr"])
+@pytest.mark.parametrize("is_on", [True, False])
+def test_only_embedding_dropout_zeroes_part_of_an_embeddings_gradient(tmp_path, options, is_on):
+    """Dropout elsewhere hides whole paths, but never one coordinate of a token that occurs once."""
+    checkpoint, corpus = random_model(tmp_path, [("犬猫鳥", "狗猫鸟")], spread=0.2, **options)
+    model = checkpoint.build_model().train()
+    set_dropout(model, 0.4)
+    set_embedding_dropout(model, is_on)
+    torch.manual_seed(1)
+    batch = make_batch(corpus, np.arange(1), checkpoint.vocabs, torch.device("cpu"))
+    branch_losses(model, batch)[0].objective.backward()
+    for side in (model.encoder, model.decoder):
+        assert (side.embeddings.words.weight.grad[4:] == 0).any() == is_on
+
+
+def test_the_option_reaches_the_run_and_is_on_as_in_opennmt(tmp_path):
+    def biases(name, **options):
+        path = train(tmp_path / name, **CHARACTERS, dropout=0.5, **options)
+        return Checkpoint.load(path).weights["generator.bias"].tolist()
+
+    assert (
+        biases("a") == biases("b", embedding_dropout=True) != biases("c", embedding_dropout=False)
+    )

@@ -61,7 +61,9 @@ def assert_same_run(actual, expected):
     actual, expected = Checkpoint.load(actual), Checkpoint.load(expected)
     assert_close(actual.weights, expected.weights, atol=0, rtol=0)
     assert_close(actual.raw_weights, expected.raw_weights, atol=0, rtol=0)
-    assert_close(actual.progress, expected.progress, atol=0, rtol=0)
+    assert_close(
+        actual.progress | {"seconds": 0}, expected.progress | {"seconds": 0}, atol=0, rtol=0
+    )
     assert_close(actual.optimizer, expected.optimizer, atol=0, rtol=0)
 
 
@@ -98,7 +100,7 @@ def test_a_run_killed_at_twenty_random_moments_ends_with_the_same_weights(tmp_pa
     assert {path.name for path in folder.glob("model*")} == {whole.name, "model_best.pt"}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_the_step_in_hand(tmp_path, monkeypatch, number):
     update = Updater.update
 

@@ -38,9 +38,9 @@ BUILT_IN: dict[str, type[Transform]] = {
     "fuzzymatch": FuzzyMatch,
 }
 
-# Vocabularies read the first. The others stay in a recipe whose transforms a flag has replaced,
-# and without filtertoolong they lose nothing.
-_HARMLESS = ("share_vocab", "src_seq_length", "tgt_seq_length")
+# Vocabularies read the first too. Training refuses the others only if a pair exceeds them, since
+# they stay in a recipe whose transforms a flag has replaced.
+_CHECKED_ELSEWHERE = ("share_vocab", "src_seq_length", "tgt_seq_length")
 
 
 def all_transforms() -> dict[str, type[Transform]]:
@@ -76,7 +76,7 @@ def transform_options(names: Iterable[str] | None = None) -> dict[str, Option]:
 
 def require_used(options: Options, names: Collection[str]) -> None:
     """Refuse a transform's option if none of these transforms reads it."""
-    read = {*transform_options(names), *_HARMLESS}
+    read = {*transform_options(names), *_CHECKED_ELSEWHERE}
     for name, transform in all_transforms().items():
         for key in sorted(transform.options().keys() & options.keys() - read):
             option, value = transform.options()[key], options[key]
