@@ -68,7 +68,8 @@ class CorpusFolder:
                 file.flush()
 
     def _recorded(self) -> set[str]:
-        return set(read_lines(record)) if (record := self.path / _RECORD).exists() else set()
+        lines = read_lines(record) if (record := self.path / _RECORD).exists() else ()
+        return {name for line in lines for name in line.split()}
 
     def _name(self, split: str, column: int) -> str:
         return f"{split}.{self.languages[column > 0]}" + f".{column - 1}" * (column > 1)
