@@ -39,8 +39,6 @@ class Annotation(PinyinReadings):
     def check(self) -> None:
         if not (self.radicals or self.pinyin or self.segmenter):
             raise UsageError("give --radicals, --pinyin or --segmenter")
-        if (self.pinyin_in_context or self.pinyin_readings) and not self.pinyin:
-            raise UsageError("-pinyin_in_context and -pinyin_readings need --pinyin")
 
 
 def parser() -> Parser:
@@ -49,7 +47,10 @@ def parser() -> Parser:
 
 @command
 def main(arguments: Arguments = None) -> None:
-    options = Annotation.from_options(parser().parse(arguments))
+    given = parser().parse(arguments)
+    options = Annotation.from_options(given)
+    if not options.pinyin and (idle := given.keys() & PinyinReadings.options()):
+        raise UsageError(f"-{min(idle)} needs --pinyin")
     require_safe_outputs([options.output], [options.src, options.pinyin_readings])
     annotate, read = _Annotator(options), partial(read_blocks, options.src, options.encoding)
     # A pipe has no sizes, and is answered as it comes.
@@ -66,22 +67,25 @@ def main(arguments: Arguments = None) -> None:
 class _Annotator:
     def __init__(self, options: Annotation) -> None:
         self._options = options
-        self._segmenter = SEGMENTERS[options.segmenter or ("char" if options.radicals else "zh")]
-        self._labellers: list[Callable[[list[str]], list[str]]] = []
+        name = options.segmenter or ("char" if options.radicals else "zh")
+        self._segmenter = SEGMENTERS[name]
+        self._labellers: list[Callable[[list[list[str]]], list[list[str]]]] = []
         if options.radicals:
-            self._labellers.append(lambda tokens: list(map(token_radical, tokens)))
+            self._labellers.append(lambda lines: [[*map(token_radical, line)] for line in lines])
         if options.pinyin:
             from onmt_ext.text.pinyin import Converter  # slow to load
 
-            label = Converter(options.pinyin_in_context, options.pinyin_readings)
-            self._labellers.append(partial(label, characters=self._segmenter.parts_chinese_words))
+            label = Converter(
+                options.pinyin_in_context, options.pinyin_readings, options.pinyin_conventions
+            ).batch
+            characters = self._segmenter.parts_chinese_words
+            self._labellers.append(partial(label, characters=characters, by_jieba=name == "zh"))
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another process loads the dictionaries for itself."""
         return _Annotator, (self._options,)
 
     def __call__(self, lines: list[str]) -> str:
-        return "".join(
-            join_features(tokens, *(label(tokens) for label in self._labellers)) + "\n"
-            for tokens in map(self._segmenter.split, lines)
-        )
+        tokens = list(map(self._segmenter.split, lines))
+        columns = zip(tokens, *(label(tokens) for label in self._labellers), strict=True)
+        return "".join(join_features(*line) + "\n" for line in columns)

@@ -53,7 +53,7 @@ class Pipeline:
         context = self._context if random is None else replace(self._context, random=random)
         dropped: Counter[str] = Counter()
         for name, transform in self._steps:
-            kept = [new for example in examples if (new := transform.apply(example, context))]
+            kept = transform.apply_all(examples, context)
             if lost := len(examples) - len(kept):
                 dropped["too long" if name == "filtertoolong" else f"by {name}"] += lost
             examples = kept

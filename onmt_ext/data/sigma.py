@@ -39,16 +39,16 @@ def count_readings(
 
 
 def usual_readings(vocab: Vocab, counts: ReadingCounts, preprocessing: Preprocessing) -> list[str]:
-    """Each token's most frequent reading, or if it never occurs, its reading out of context."""
-    from onmt_ext.text.pinyin import Converter  # slow to load, and only PA-NMT needs it
-
+    """Each token's most frequent reading, or if it never occurs, its reading by itself."""
     tokens = vocab.ids_to_tokens
     labels = {token: token for token in SPECIALS} | dict.fromkeys(filter(is_filler, tokens), UNK)
     words = [token for token in tokens if token not in labels]
     for (word, label), _ in counts.most_common():
         labels.setdefault(word, label)
-    converter = Converter(readings=preprocessing.settings.get("pinyin_readings"))
-    dealt = [labels.get(word) or converter([strip_subword_marks(word)])[0] for word in words]
+    unheard = [word for word in words if word not in labels]
+    converter = Pinyin.from_options(preprocessing.settings).converter
+    labels.update(zip(unheard, converter.alone([*map(strip_subword_marks, unheard)]), strict=True))
+    dealt = [labels[word] for word in words]
     if preprocessing.pinyin_shuffle:
         random.Random(preprocessing.pinyin_shuffle).shuffle(dealt)
     labels.update(zip(words, dealt, strict=True))

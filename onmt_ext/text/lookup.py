@@ -10,7 +10,7 @@ def radicals(text: str) -> list[str]:
 
 
 def pinyin(text: str) -> list[str]:
-    """银行 gives yin2 and hang2: a character is read within its word."""
+    """银行 gives yin2 and hang2: a character is read in its sentence."""
     return token_pinyin(list(map(escape, text)))
 
 

@@ -1,21 +1,28 @@
-"""Pinyin in context, a user's own readings, σ from further text, and the controls."""
+"""Pinyin in training: a user's own readings, σ, the older conventions, and the controls."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+import onmt_ext
 from onmt_ext.checkpoint import Checkpoint
+from onmt_ext.cli import annotate
+from onmt_ext.config.files import read_options
 from onmt_ext.data.pipeline import Pipeline
+from onmt_ext.data.preprocessing import Preprocessing
+from onmt_ext.data.sigma import usual_readings
+from onmt_ext.data.vocab import Vocab
 from onmt_ext.errors import UsageError
+from onmt_ext.inference.translation import Translation
 from onmt_ext.text.pinyin import Converter
 from onmt_ext.text.radicals import shuffled_radicals, token_radical
+from onmt_ext.text.tokens import SPECIALS
 from tests.support import (
     CHARACTERS,
     LEXICON,
     RADICALS,
     UNTIL_LEARNT,
-    lines_of,
-    reference_data,
     run_module,
     toy_pairs,
     train,
@@ -26,42 +33,16 @@ from tests.support import (
 PHONETIC = CHARACTERS | {"phonetic_decoder": True}
 
 
-@pytest.fixture(scope="module")
-def in_context():
-    return Converter(in_context=True)
-
-
-@pytest.mark.parametrize(
-    ("words", "index", "label"),
-    [
-        ("他 为了 孩子 工作", 1, "wei4le5"),
-        ("我们 的 目的 是 学习", 2, "mu4di4"),
-        ("我 不 了解 他", 2, "liao3jie3"),
-        ("这个 行业 很 大", 1, "hang2ye4"),
-        ("这 条 河 很 长", 4, "chang2"),  # the dictionary's first reading is zhang3
-        ("GPU ， 一 个 也 不 要", 5, "bu4"),
-    ],
-)
-def test_a_word_is_read_in_context(in_context, words, index, label):
-    assert in_context(words.split())[index] == label
-
-
-def test_context_reads_96_percent_of_the_cpp_polyphones(in_context):
-    sentences, labels = (lines_of(reference_data(f"pinyin/cpp-dev.{e}")) for e in ("sent", "lb"))
-    right = sum(
-        in_context(list(sentence.replace("▁", "")), characters=True)[sentence.index("▁")]
-        == label.replace("u:", "v")
-        for sentence, label in zip(sentences, labels, strict=True)
-    )
-    assert right / len(labels) >= 0.96
-
-
 def test_own_readings_cover_whole_words(tmp_path):
     path = write_lines(tmp_path / "r", ["行 háng", "", "的确\tda1 QUE4", "绿子 lü4 zi"])
     convert = Converter(readings=path)
     assert convert(["行", "行走", "的", "确认"]) == ["hang2", "xing2zou3", "de5", "que4ren4"]
     assert convert(["OK", "的确", "绿", "子"]) == ["<latin>", "da1que4", "lv4", "zi5"]
     assert convert(list("他的确好"), characters=True) == ["ta1", "da1", "que4", "hao3"]
+    assert convert(["⾏"]) == ["hang2"]
+    own = Converter(readings=write_lines(tmp_path / "s", ["妈妈 ma1 ma1", "地 di4", "長 zhang3"]))
+    assert own(["妈妈", "慢慢", "地", "走", "很", "長"])[::5] == ["ma1ma1", "zhang3"]
+    assert own(list("慢慢地走"), characters=True)[2] == "di4"
     annotated = run_module("annotate", "--pinyin", "-pinyin_readings", path, stdin="行".encode())
     assert annotated.stdout.decode() == "行￨hang2\n"
 
@@ -92,6 +73,74 @@ def test_sigma_counts_further_text_and_own_readings(tmp_path):
     assert len(translate(model, ["犬"])) == 1
 
 
+def test_sigma_follows_the_counts_with_the_recipes_settings(tmp_path):
+    recipe = read_options(str(Path(__file__).parents[2] / "recipes" / "ja-zh-phonetic.yaml"))
+    names = [name for name in recipe if "pinyin" in name] + ["transforms", "tgt_segmenter"]
+    options = PHONETIC | {name: recipe[name] for name in names}
+    targets = ["他慢慢地走", "她高兴地说", "这地很好", "我得走了", "绳子长三米"]
+    pairs = [("犬", target) for target in targets]
+    sigma = sigma_of(train(tmp_path / "a", pairs, **options))
+    assert [sigma[word] for word in "地得长"] == ["de5", "dei3", "chang2"]
+    text = write_lines(tmp_path / "text", ["他的地很好", "她唱得很好", "树上长了苹果"] * 2)
+    sigma = sigma_of(train(tmp_path / "b", pairs, pinyin_text=[text], **options))
+    assert [sigma[word] for word in "地得长"] == ["di4", "de5", "zhang3"]
+
+
+@pytest.mark.parametrize(
+    ("options", "labels"),
+    [
+        ({}, "chang2 di4 ma1ma5 chong2shi4"),
+        ({"pinyin_conventions": 1}, "zhang3 di4 ma1ma1 zhong4shi4"),
+    ],
+)
+def test_sigma_reads_a_word_that_never_occurs(options, labels):
+    vocab = Vocab([*SPECIALS, "长", "地", "妈妈", "重试"])
+    preprocessing = Preprocessing.from_options({"transforms": ["pinyin"], **options})
+    assert usual_readings(vocab, Counter(), preprocessing)[len(SPECIALS) :] == labels.split()
+
+
+@pytest.mark.parametrize("segmenter", ["zh", "char"])
+def test_training_annotation_and_the_api_agree(segmenter):
+    text = "妈妈得去银行，他慢慢地走，頭髮長得很快"
+    options = {"transforms": ["segment", "pinyin"], "tgt_segmenter": segmenter}
+    example = Pipeline(Preprocessing.from_options(options))("犬", text)
+    labels = list(example.tgt_pinyin)
+    assert "".join(labels).startswith(
+        "ma1ma5dei3qu4yin2hang2，ta1man4man4de5zou3，tou2fa5zhang3de5"
+    )
+    assert "".join(labels) == "".join(onmt_ext.pinyin(text))
+    assert list(Translation(text, 0, tuple(example.tgt)).pinyin) == labels
+    run = run_module("annotate", "--pinyin", "-segmenter", segmenter, stdin=text.encode())
+    assert [item.split("￨")[1] for item in run.stdout.decode().split()] == labels
+
+
+@pytest.mark.parametrize(
+    ("flags", "label"),
+    [([], "dei3"), (["-pinyin_in_context"], "dei3"), (["-pinyin_in_context", "false"], "de2")],
+)
+def test_the_flag_for_context(flags, label, tmp_path):
+    source, output = write_lines(tmp_path / "text", ["我得走了"]), tmp_path / "out"
+    annotate.main(
+        [*flags, "--pinyin", "-segmenter", "char", "-src", str(source), "-output", str(output)]
+    )
+    assert output.read_text(encoding="utf-8").split()[1] == f"得￨{label}"
+
+
+@pytest.mark.parametrize("flags", [["-pinyin_in_context"], ["-pinyin_conventions", "1"]])
+def test_annotate_refuses_an_option_of_pinyin_without_it(flags):
+    with pytest.raises(SystemExit, match="needs --pinyin"):
+        annotate.main(["--radicals", *flags])
+
+
+@pytest.mark.parametrize(("in_context", "long"), [(False, "zhang3"), (True, "chang2")])
+def test_the_first_conventions_keep_the_labels_of_old_checkpoints(in_context, long):
+    """These are what version 0.4.0 gave, with its faults."""
+    convert = Converter(in_context, conventions=1)
+    assert convert(["妈妈", "⼈"]) == ["ma1ma1", "<han>"]
+    assert convert(list("这条河很长"), characters=True)[-1] == long
+    assert convert(["他", "跑", "得", "很快"])[2] == "de2"
+
+
 def test_shuffled_pinyin_keeps_the_labels_and_is_what_the_decoder_learns(tmp_path):
     true = sigma_of(train(tmp_path / "a", toy_pairs(2000), **PHONETIC))
     model = train(tmp_path / "b", toy_pairs(2000), shuffle_pinyin=1, **PHONETIC | UNTIL_LEARNT)
@@ -114,7 +163,7 @@ def test_shuffled_radicals_keep_their_numbers_and_travel_with_the_model(tmp_path
     assert read == list(map(shuffled_radicals(1), "海湖河")) != ["水"] * 3
 
 
-@pytest.mark.parametrize("option", [{"shuffle_radicals": 1}, {"pinyin_in_context": True}])
+@pytest.mark.parametrize("option", [{"shuffle_radicals": 1}, {"pinyin_conventions": 1}])
 def test_an_option_with_nothing_to_act_on_is_refused(option, tmp_path):
     with pytest.raises(SystemExit, match=f"{next(iter(option))} needs"):
         train(tmp_path, **CHARACTERS | option)

@@ -66,6 +66,10 @@ class Transform(Config):
         """It may change the example in place. None drops a pair from training."""
         raise NotImplementedError
 
+    def apply_all(self, examples: list[Example], context: Context) -> list[Example]:
+        """The examples that `apply` keeps. Override it if a batch can be done faster."""
+        return [new for example in examples if (new := self.apply(example, context))]
+
     def reverse(self, text: str, context: Context) -> str:
         """Undo it on a translation, whose tokens come joined by spaces."""
         return text

@@ -42,19 +42,28 @@ class Pinyin(PinyinReadings, Transform):
     )
 
     def load(self, context: Context) -> None:
-        _ = self._converter
+        _ = self.converter
 
     def apply(self, example: Example, context: Context) -> Example:
-        if example.tgt is not None:
-            characters = SEGMENTERS[context.config.tgt_segmenter].parts_chinese_words
-            example.tgt_pinyin = self._converter(context.bare(example.tgt), characters=characters)
-        return example
+        return self.apply_all([example], context)[0]
+
+    def apply_all(self, examples: list[Example], context: Context) -> list[Example]:
+        segmenter = context.config.tgt_segmenter
+        labels = self.converter.batch(
+            [context.bare(example.tgt or []) for example in examples],
+            characters=SEGMENTERS[segmenter].parts_chinese_words,
+            by_jieba=segmenter == "zh" and not context.has_subwords,
+        )
+        for example, pinyin in zip(examples, labels, strict=True):
+            if example.tgt is not None:
+                example.tgt_pinyin = pinyin
+        return examples
 
     @cached_property
-    def _converter(self) -> "Converter":
+    def converter(self) -> "Converter":
         from onmt_ext.text.pinyin import Converter  # slow to load, and translation never needs it
 
-        return Converter(self.pinyin_in_context, self.pinyin_readings)
+        return Converter(self.pinyin_in_context, self.pinyin_readings, self.pinyin_conventions)
 
 
 @cache
