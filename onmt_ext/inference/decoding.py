@@ -7,10 +7,13 @@ from statistics import fmean
 import torch
 
 from onmt_ext.config.translation import SearchConfig, TranslatorConfig
+from onmt_ext.errors import OutOfMemoryError
 from onmt_ext.inference.batches import Sentence, source_batches
 from onmt_ext.inference.ensemble import Ensemble
 from onmt_ext.inference.translation import Translation
 from onmt_ext.kernels.cores import gains_by_threads, map_on_cores
+from onmt_ext.kernels.memory import if_it_fits
+from onmt_ext.kernels.runtime import to_device
 from onmt_ext.log import Advance, unheard
 from onmt_ext.search.beam import BeamSearch, WeightedScorers
 from onmt_ext.search.constraints import SpecialIds
@@ -20,6 +23,7 @@ from onmt_ext.search.scorer import SourceBatch
 from onmt_ext.text.tokens import EOS, MAX_TOKENS, UNK
 
 _PARALLEL_BATCH = 16  # sentences; threads with smaller batches only queue for the interpreter
+_HOST = torch.device("cpu")  # where batches wait for their turn
 
 
 class Decoding:
@@ -54,9 +58,7 @@ class Decoding:
     ) -> list[list[Translation]]:
         """Each sentence's best translations, best first."""
         model, beam_size = self.model, self.search.beam_size
-        batches = list(
-            source_batches(sentences, model.vocabs, self.config, model.device, beam_size)
-        )
+        batches = list(source_batches(sentences, model.vocabs, self.config, _HOST, beam_size))
         in_parallel = self._may_use_threads and len(sentences) >= _PARALLEL_BATCH * len(batches)
         decoded = (map_on_cores if in_parallel else map)(self._decode, [b for _, b in batches])
         results: list[list[Translation]] = [[] for _ in sentences]
@@ -67,13 +69,26 @@ class Decoding:
         return results
 
     def _decode(self, source: SourceBatch) -> list[list[Hypothesis]]:
+        """In halves, if memory runs out."""
+        device, count = self.model.device, len(source.tokens)
+        if (found := if_it_fits(lambda: self._decode_whole(source), device)) is not None:
+            return found
+        if count == 1:
+            raise OutOfMemoryError(
+                f"out of memory on {device} with one sentence of {len(source.tokens[0])} tokens; "
+                "lower beam_size, split_length or max_length"
+            )
+        halves = slice(count // 2), slice(count // 2, None)
+        return [best for half in halves for best in self._decode(source.part(half))]
+
+    def _decode_whole(self, source: SourceBatch) -> list[list[Hypothesis]]:
         caps = [
             min(self.config.length_cap(tokens) + len(prefix), MAX_TOKENS + 1)
             for tokens, prefix in zip(source.tokens, source.prefixes, strict=True)
         ]
         with torch.inference_mode(), self.model.packed.active():
             # On a copy, so that the encoder's output goes when its search ends.
-            return self._search(replace(source), caps)
+            return self._search(replace(source, ids=to_device(source.ids, self.model.device)), caps)
 
     def _translation(self, hypothesis: Hypothesis, sentence: Sentence) -> Translation:
         vocabs, source = self.model.vocabs, sentence.example.src

@@ -11,8 +11,9 @@ from onmt_ext.checkpoint import Checkpoint
 from onmt_ext.config.translation import DEFAULT_PHONETIC_ALPHA, TranslatorConfig
 from onmt_ext.data.pipeline import Pipeline
 from onmt_ext.data.vocab import is_filler
-from onmt_ext.errors import UsageError
+from onmt_ext.errors import OutOfMemoryError, UsageError
 from onmt_ext.inference.unknown import UnknownWords
+from onmt_ext.kernels.memory import out_of_memory_as
 from onmt_ext.kernels.runtime import select_device, select_dtype
 from onmt_ext.search.beam import WeightedScorers
 from onmt_ext.search.decoders import DecoderScorer, EnsembleScorer, PhoneticScorer, PointingScorer
@@ -36,7 +37,8 @@ class Ensemble:
         words: list[Scorer[Any]] = []
         self._pinyin = []
         for checkpoint in checkpoints:
-            model = checkpoint.build_model().to(self.device).eval()
+            with out_of_memory_as(OutOfMemoryError, f"the model does not fit on {self.device}"):
+                model = checkpoint.build_model().to(self.device).eval()
             decoder = DecoderScorer(model.encoder, model)
             words.append(PointingScorer(decoder, model.pointer) if model.pointer else decoder)
             if model.phonetic is not None:

@@ -57,7 +57,10 @@ class _Step(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.operation.backward(*ctx.saved_tensors, *grads), None, None
+        # A note that led back to the graph would make a cycle that is never collected, and a pass
+        # that ran out of memory half way would keep all it had.
+        (saved,) = ctx.saved_tensors
+        return ctx.operation.backward(saved.detach(), *grads), None, None
 
 
 def drain(notes: list[Tensor], dim: int = 0) -> Tensor:

@@ -1,7 +1,6 @@
 """`rows @ weight.T + bias` in each precision, by whichever library is quickest at it here."""
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 
@@ -9,10 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from onmt_ext.kernels import runtime
+from onmt_ext.kernels import private, runtime
 from onmt_ext.kernels.deferred import drain
 
-_PACKING_ROWS = 64  # the batch that oneDNN lays a weight out for; any other works too
 _USES_TO_REPAY_TRANSPOSING = {torch.float32: 2, torch.bfloat16: 16}
 _SHAPE_BITS = 4  # oneDNN takes a millisecond to compile for a shape, so it is shown few of them
 
@@ -43,11 +41,11 @@ class FloatMatmul:
             # torch sends bf16 to oneDNN by itself, and without copying a transposed operand.
             return F.linear(rows, self.weight, self.bias)
         weight = self._packed if self.packs else self.weight
-        return torch.ops.mkldnn._linear_pointwise.default(rows, weight, self.bias, "none", [], "")
+        return private.onednn_linear(rows, weight, self.bias)
 
     @cached_property
     def _packed(self) -> Tensor:
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), _PACKING_ROWS)
+        return private.onednn_pack(self.weight)
 
 
 def weight_gradient(all_grads: list[Tensor], all_inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -64,10 +62,7 @@ def weight_gradient(all_grads: list[Tensor], all_inputs: list[Tensor]) -> tuple[
 def _outer_sum(grads: Tensor, inputs: Tensor, by_onednn: bool) -> Tensor:
     if not by_onednn or inputs.dtype != torch.float32:
         return grads.t() @ inputs
-    shape = inputs.new_empty(grads.size(1), inputs.size(1))
-    return torch.mkldnn_linear_backward_weights(
-        grads.to_mkldnn(), inputs.to_mkldnn(), shape, bias_defined=False
-    )[0]
+    return private.onednn_outer_sum(grads, inputs)
 
 
 class IntegerMatmul:
@@ -83,12 +78,7 @@ class IntegerMatmul:
         self.bias = None if bias is None else bias.detach()
         self.packed = None
         if runtime.has_fbgemm():
-            with warnings.catch_warnings(action="ignore"):  # that this type will be retired
-                zeros = torch.zeros(len(weight), dtype=torch.int64)
-                quantised = torch._make_per_channel_quantized_tensor(
-                    self.levels.to(torch.int8).contiguous(), self.scales.double(), zeros, 0
-                )
-            self.packed = torch.ops.quantized.linear_prepack(quantised, None)
+            self.packed = private.fbgemm_pack(self.levels, self.scales)
             del self.levels
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -97,8 +87,7 @@ class IntegerMatmul:
             result = F.linear((x / peaks).mul_(_INPUT_LEVELS).round_(), self.levels)
             result.mul_(self.scales / _INPUT_LEVELS)
         else:
-            multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
-            result = multiply(x / peaks, 1 / _INPUT_LEVELS, 128, self.packed)
+            result = private.fbgemm_linear(x / peaks, 1 / _INPUT_LEVELS, self.packed)
         if self.bias is None:
             return result.mul_(peaks)
         return torch.addcmul(self.bias, result, peaks, out=result)

@@ -54,7 +54,7 @@ def _shaped_as(matrix: Tensor, weight: Tensor) -> Tensor:
 def _orthogonalised(x: Tensor) -> Tensor:
     """By Newton and Schulz's iteration, on (matrices, short, long)."""
     a, b, c = _QUINTIC
-    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    x = x / torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(_ROUNDS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

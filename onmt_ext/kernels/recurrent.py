@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from onmt_ext.kernels.cells import CellState, cell_update
+from onmt_ext.kernels.cudnn import run_cudnn
 from onmt_ext.kernels.dropout import dropout
 from onmt_ext.kernels.linear import linear
 from onmt_ext.kernels.packing import active_packing
@@ -14,9 +15,11 @@ from onmt_ext.kernels.packing import active_packing
 
 def run_rnn(rnn: nn.LSTM | nn.GRU, inputs: PackedSequence) -> tuple[Tensor, CellState]:
     """As `rnn(inputs)`: packed outputs, and final states (layers * directions, batch, size)."""
-    if active_packing() is None or inputs.data.is_cuda:  # cuDNN is already fused
+    if (packed := active_packing()) is None:
         outputs, final = rnn(inputs)
         return outputs.data, final if isinstance(final, tuple) else (final,)
+    if inputs.data.is_cuda:
+        return run_cudnn(rnn, inputs, packed.dtype)
 
     # The backward direction reads each sentence reversed, so both take their steps together.
     x, batch_sizes = inputs.data, inputs.batch_sizes.tolist()  # x is (tokens, size)

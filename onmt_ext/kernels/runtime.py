@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 
@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from onmt_ext.errors import UsageError
+from onmt_ext.kernels import private
+from onmt_ext.kernels.gpus import find_gpu, require_kernels
 
 _CPU_BLOCK = 1 << 18  # elements: 1 MB of fp32, which stays in a core's cache
 _GPU_BLOCK = 1 << 26
 
-_CPU_PASS, _GPU_PASS = 1 << 22, 1 << 26
 _FEWEST_TO_SHARE = 16  # rows
 _ANY_ROWS = 1 << 62
 
@@ -24,56 +25,61 @@ def select_device(gpu: int | None) -> torch.device:
     if gpu is None:
         _keep_freed_memory()
         return torch.device("cpu")
-    require_gpu(gpu)
-    torch.cuda.set_device(gpu)
-    return torch.device("cuda", gpu)
-
-
-def require_gpu(index: int) -> None:
-    if not 0 <= index < torch.cuda.device_count():
-        raise UsageError(f"GPU {index} was asked for, but torch sees {torch.cuda.device_count()}")
+    device = find_gpu(gpu)
+    if device.type == "cuda":
+        require_kernels(device)
+        torch.cuda.set_device(gpu)
+    return device
 
 
 def select_dtype(name: str, device: torch.device) -> torch.dtype:
     """The dtype for `fp32`, `bf16`, `int8` or `auto`, which is bf16 where the hardware has it."""
     if name == "auto":
         name = "bf16" if has_bf16(device) else "fp32"
-    if device.type == "cuda":
-        if name == "int8":
-            raise UsageError("int8 is for CPUs; on a GPU, use bf16")
-        # The recurrent encoder is cuDNN's, and TF32 is its nearest to bf16.
-        torch.backends.cudnn.allow_tf32 = name == "bf16"
+    if name == "int8" and device.type != "cpu":
+        raise UsageError("int8 is for CPUs; on a GPU, use bf16")
     return {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}[name]
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
-    """Copy from the CPU without waiting for the work that the device has queued."""
+    """Copy from the CPU and, on CUDA, do not wait for the work that the device has queued."""
     if device.type == "cuda":
-        tensor = tensor.pin_memory()
-    return tensor.to(device, non_blocking=True)
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)  # MPS could read it after it had been freed
+
+
+def to_host(*tensors: Tensor) -> Sequence[Tensor]:
+    """Copy to the CPU with one wait. Whole numbers may travel as fp32, so must be below 2²⁴."""
+    if tensors[0].is_cpu:
+        return tensors
+    parts = torch.cat([t.flatten() for t in tensors]).cpu().split([t.numel() for t in tensors])
+    return [part.view(t.shape).to(t.dtype) for part, t in zip(parts, tensors, strict=True)]
 
 
 def seed_device(seed: int, device: torch.device) -> None:
-    (torch.cuda.manual_seed if device.type == "cuda" else torch.default_generator.manual_seed)(seed)
+    owner = torch.default_generator if device.type == "cpu" else getattr(torch, device.type)
+    owner.manual_seed(seed)
 
 
 def own_random_state(device: torch.device) -> AbstractContextManager[None]:
     """Afterwards the generators are as they were, so that a host program keeps its seeds."""
-    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+    if device.type == "cpu":
+        return torch.random.fork_rng([])
+    return torch.random.fork_rng([device], device_type=device.type)
 
 
 @cache
 def has_bf16(device: torch.device) -> bool:
+    """Whether it is known to be quicker than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return _onednn_instructions() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and _onednn_instructions() == "AVX512" and private.has_avx512_bf16()
 
 
 def has_fbgemm() -> bool:
     """Whether this has the library for 8-bit multiplication, which needs x86 with AVX2."""
-    engines = torch.backends.quantized
-    is_chosen = engines.engine in ("x86", "fbgemm") and "fbgemm" in engines.supported_engines
-    return is_chosen and hasattr(torch, "_make_per_channel_quantized_tensor")
+    engine = getattr(getattr(torch.backends, "quantized", None), "engine", None)
+    return engine in ("x86", "fbgemm") and private.fbgemm_works()
 
 
 def onednn_rows(weight: Tensor) -> int:
@@ -98,15 +104,14 @@ def repays_sharing(rows: Tensor) -> bool:
     return rows.is_cpu and rows.numel() >= _FEWEST_TO_SHARE
 
 
-def pass_size(device: torch.device) -> int:
-    """Tokens times the encoder's width in one training pass. A larger batch takes several."""
-    return _CPU_PASS if device.type == "cpu" else _GPU_PASS
-
-
 def round_up(size: int, bits: int) -> int:
     """The next size that has only so many leading bits, so that few shapes occur."""
     unit = 1 << max(0, size.bit_length() - bits)
     return -(-size // unit) * unit
+
+
+def round_down(size: int, bits: int) -> int:
+    return -round_up(-size, bits)
 
 
 def cache_blocks(rows: int, row_size: int, device: torch.device) -> Iterator[slice]:
@@ -117,7 +122,7 @@ def cache_blocks(rows: int, row_size: int, device: torch.device) -> Iterator[sli
 
 @cache
 def _onednn_instructions() -> str:
-    return torch.backends.cpu.get_cpu_capability() if torch.backends.mkldnn.is_available() else ""
+    return torch.backends.cpu.get_cpu_capability() if private.onednn_works() else ""
 
 
 @cache

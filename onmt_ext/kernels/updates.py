@@ -28,19 +28,20 @@ def fuse_updates(optimizer: Optimizer) -> Optimizer:
     return optimizer
 
 
-def condition_step(optimizers: list[Any], grads: list[Tensor], divisor: Tensor, go: Tensor) -> None:
-    """Have the next step divide the gradients, and move no weight unless `go`. It never waits."""
-    optimizer, *others = optimizers
-    if optimizer.param_groups[0].get("fused") and not others:
-        optimizer.grad_scale, optimizer.found_inf = divisor.float(), (~go).float()
-    elif not go.is_cpu:  # the optimiser's running means see a gradient of zero
-        for grad in grads:
-            grad.div_(divisor).masked_fill_(~go, 0)
+def step_if(go: Tensor, optimizers: list[Any], grads: list[Tensor], divisor: Tensor) -> None:
+    """Divide the gradients and step. Unless `go`, no weight and no running mean moves.
+
+    A fused kernel does all that by itself. For any other optimiser, the host waits to learn `go`.
+    """
+    first, *others = optimizers
+    if first.param_groups[0].get("fused") and not others and not go.is_mps:
+        first.grad_scale, first.found_inf = divisor.float(), (~go).float()
     elif go:
         torch._foreach_div_(grads, divisor)
     else:
-        for optimizer in optimizers:
-            optimizer.zero_grad()
+        return
+    for optimizer in optimizers:
+        optimizer.step()
 
 
 class _BlockwiseAdadelta(Adadelta):

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from onmt_ext import kernels
 from onmt_ext.config.translation import SearchConfig
+from onmt_ext.kernels.runtime import to_device, to_host
 from onmt_ext.search.constraints import Constraints, SpecialIds
 from onmt_ext.search.hypotheses import BackPointers, Ending, FinishedHypotheses, Hypothesis
 from onmt_ext.search.penalties import coverage_penalty, length_divisor
@@ -47,27 +48,25 @@ class BeamSearch:
         states = [scorer.start(source) for _, scorer in self.scorers]
         tokens = torch.full((len(live), 1), self.specials.start, device=device)  # (batch, beam)
         totals = torch.zeros(len(live), 1, device=device)  # (batch, beam)
-        slots = torch.arange(len(live), device=device)[
-            :, None
-        ]  # (batch, beam), in the back-pointers
+        # Each hypothesis's place in the back-pointers: (batch, beam).
+        slots = torch.arange(len(live), device=device)[:, None]
 
         for length in count(1):
             scores, predictions, states = self._score(tokens, states)
             constraints.apply(scores, tokens, length)
             totals, parents, tokens = self._continue(totals, scores, source, live, length)
-            pointers.tokens.append(tokens.flatten().tolist())
-            pointers.parents.append(slots.flatten()[parents].flatten().tolist())
-            if self.keep_attention or self.keep_parts:
-                self._keep(predictions, parents.flatten(), tokens.flatten(), pointers)
+            kept = self._kept(predictions, parents, tokens)
+            on_host = to_host(totals, tokens, slots.flatten()[parents], *kept)  # a GPU's one wait
+            pointers.add(*on_host[1:], has_attention=bool(self.keep_attention))
 
-            rows = self._set_aside([finished[sentence] for sentence in live], totals, pointers)
+            rows = self._set_aside([finished[sentence] for sentence in live], on_host[0], pointers)
             if not rows:
                 break
             totals = totals.masked_fill(tokens == self.specials.end, -torch.inf)
             slots = torch.arange(tokens.numel(), device=device).view_as(tokens)
             remaining = None
             if len(rows) < len(live):
-                live, remaining = [live[row] for row in rows], torch.tensor(rows, device=device)
+                live, remaining = [live[row] for row in rows], to_device(torch.tensor(rows), device)
                 tokens, totals, parents, slots = (
                     tensor[remaining] for tensor in (tokens, totals, parents, slots)
                 )
@@ -99,18 +98,17 @@ class BeamSearch:
             scores.add_(prediction.scores, alpha=weight)
         return scores, predictions, [state for _, state in steps]
 
-    def _keep(
-        self, predictions: list[Prediction], parents: Tensor, tokens: Tensor, pointers: BackPointers
-    ) -> None:
-        """`parents` and `tokens` are (slots,)."""
+    def _kept(self, predictions: list[Prediction], parents: Tensor, tokens: Tensor) -> list[Tensor]:
+        """What `BackPointers.add` takes after the tokens and parents."""
+        kept = []
         if self.keep_attention:
             given = [p.attention for p in predictions[: self.keep_attention]]
             attentions = [attention for attention in given if attention is not None]
             assert len(attentions) == len(given), "the first scorer must give attention"
-            pointers.attention.append(torch.stack(attentions, 2).flatten(0, 1)[parents])
-        if self.keep_parts:
-            scores = (prediction.scores for prediction in predictions[: self.keep_parts])
-            pointers.parts.append([part.flatten(0, 1)[parents, tokens].tolist() for part in scores])
+            kept.append(torch.stack(attentions, 2).flatten(0, 1)[parents.flatten()])
+        for prediction in predictions[: self.keep_parts]:
+            kept.append(prediction.scores.flatten(0, 1)[parents.flatten(), tokens.flatten()])
+        return kept
 
     def _continue(
         self, totals: Tensor, scores: Tensor, source: SourceBatch, live: list[int], length: int

@@ -35,6 +35,15 @@ class BackPointers:
         self.attention: list[Tensor] = []  # [step] (slots, scorers, source), if it is kept
         self.parts: list[list[list[float]]] = []  # [step][scorer][slot], if they are kept
 
+    def add(self, tokens: Tensor, parents: Tensor, *kept: Tensor, has_attention: bool) -> None:
+        """One step, on the CPU. `kept` is the attention, if any, then each scorer's (slots,)."""
+        self.tokens.append(tokens.flatten().tolist())
+        self.parents.append(parents.flatten().tolist())
+        if has_attention:
+            self.attention.append(kept[0])
+        if parts := kept[has_attention:]:
+            self.parts.append([part.tolist() for part in parts])
+
     def read(self, ending: Ending, source_length: int, end: int) -> Hypothesis:
         slots = [ending.slot]
         for step in range(ending.length - 1, 0, -1):

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from onmt_ext.kernels.runtime import to_device
 from onmt_ext.search.beam import BeamSearch
 from onmt_ext.search.hypotheses import FinishedHypotheses
 from onmt_ext.search.scorer import SourceBatch
@@ -31,8 +32,9 @@ class Sampling(BeamSearch):
         # Each sentence has its own random numbers, so its batch mates do not matter.
         generators = (np.random.default_rng([*source.seeds[index], length]) for index in live)
         draws = np.stack([1 - generator.random(config.beam_size) for generator in generators])
+        shares = to_device(torch.from_numpy(draws).to(scores.dtype), scores.device)
         # At the first step, one hypothesis takes all of a sentence's draws.
-        chosen = torch.searchsorted(mass, scores.new_tensor(draws).view(batch, beam, -1) * limit)
+        chosen = torch.searchsorted(mass, shares.view(batch, beam, -1) * limit)
         totals = (totals.unsqueeze(2) + best.gather(2, chosen)).flatten(1)
         parents = torch.arange(batch * beam, device=scores.device).view(batch, beam)
         return totals, parents.expand_as(totals), tokens.gather(2, chosen).flatten(1)

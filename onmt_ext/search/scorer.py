@@ -26,6 +26,12 @@ class SourceBatch:
             self._encoded[encoder] = encoder(self.ids, self.lengths)
         return self._encoded[encoder]
 
+    def part(self, rows: slice) -> "SourceBatch":
+        """Some of the sentences, with no more padding than they need and nothing encoded yet."""
+        lengths = self.lengths[rows]
+        ids = self.ids[rows, : int(lengths.max())]
+        return SourceBatch(self.tokens[rows], ids, lengths, self.prefixes[rows], self.seeds[rows])
+
 
 class Prediction(NamedTuple):
     scores: Tensor  # (batch, beam, target vocabulary); search may overwrite it

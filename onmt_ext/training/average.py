@@ -17,5 +17,4 @@ class MovingAverage:
     def update(self, trained: Model, step: int) -> None:
         if step % self.every == 0:
             share = max(self.decay, 9 / (step + 10))  # it forgets the first weights quickly
-            for mean, weight in zip(self.model.parameters(), trained.parameters(), strict=True):
-                mean.lerp_(weight, share)
+            torch._foreach_lerp_(list(self.model.parameters()), list(trained.parameters()), share)

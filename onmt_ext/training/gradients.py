@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,8 +9,11 @@ from onmt_ext import kernels
 from onmt_ext.data.batches import Rows, split_to_fit
 from onmt_ext.data.corpus import Corpus
 from onmt_ext.data.vocab import Vocabularies
+from onmt_ext.errors import OutOfMemoryError
+from onmt_ext.kernels.cudnn import rnn_precision
 from onmt_ext.kernels.graphs import Replayed, Tensors
-from onmt_ext.kernels.runtime import pass_size
+from onmt_ext.kernels.memory import pass_tokens
+from onmt_ext.log import logger
 from onmt_ext.models.encoder import Encoded
 from onmt_ext.models.layout import Layout
 from onmt_ext.models.model import Model
@@ -33,18 +35,35 @@ class Gradients:
         self.model, self.vocabs, self.dtype, self.objective = model, vocabs, dtype, objective
         self.replays, self.token_dropout = replay, token_dropout
         self._replayed = Replayed(self._decode_padded, model.device) if replay else None
-        self._most_tokens = pass_size(model.device) // model.config.enc_hid_size // objective.passes
+        self.most_tokens = pass_tokens(model, model.config.enc_hid_size, replay) // objective.passes
+        self._in_hand = (0, 0)  # the pairs in the latest pass, and their tokens on the longer side
 
     def add(self, corpus: Corpus, rows: Rows, dropout_rates: Hashable = None) -> Tensor:
         """Add to each weight's gradient. Returns each branch's `reported_sums`: (branches, 2)."""
         sums = []
-        for part in split_to_fit(corpus, rows, self._most_tokens):
-            passes = np.tile(part, self.objective.passes)
-            batch = make_batch(corpus, passes, self.vocabs, self.model.device, self.replays)
+        for part in split_to_fit(corpus, rows, self.most_tokens):
+            source, target = corpus.source.lengths[part], corpus.target.lengths[part] + 1
+            self._in_hand = len(part), int(max(source.sum(), len(part) * target.max()))
+            batch = make_batch(
+                corpus, part, self.vocabs, self.model.device, self.replays, self.objective.passes
+            )
             if self.token_dropout:
                 mask_tokens(batch, self.vocabs, self.token_dropout)
             sums.append(self._pass(batch, dropout_rates))
         return torch.stack(sums).sum(0)
+
+    def use_less_memory(self) -> None:
+        """After `add` has run out of it, and so has left the gradients half made."""
+        pairs, tokens = self._in_hand
+        had_graphs = self._replayed is not None and self._replayed.forget()
+        if pairs == 1 and not had_graphs:
+            raise OutOfMemoryError(
+                f"out of memory on {self.model.device} with one pair of {tokens} tokens; lower "
+                "src_seq_length and tgt_seq_length, with the filtertoolong transform, or else "
+                "hidden_size, layers or the vocabulary sizes"
+            )
+        self.most_tokens = max(1, min(self.most_tokens, tokens) // 2)
+        logger.info(f"Out of memory: batches now go in parts of {self.most_tokens:,} tokens")
 
     def _pass(self, batch: Batch, dropout_rates: Hashable) -> Tensor:
         with kernels.PackedWeights(self.dtype).active():
@@ -57,7 +76,8 @@ class Gradients:
         else:
             sums, *grads = self._replayed(*inputs, settings=dropout_rates)
         if encoded.states.requires_grad:
-            torch.autograd.backward(results, grads)
+            with rnn_precision(self.dtype, self.model.device):
+                torch.autograd.backward(results, grads)
         return sums
 
     def _decode(

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +19,9 @@ import torch.distributed as dist
 
 from onmt_ext.config.training import LaunchConfig
 from onmt_ext.errors import UsageError
-from onmt_ext.kernels.runtime import require_gpu, select_device
+from onmt_ext.kernels.gpus import find_gpu, refuse_on_mps
+from onmt_ext.kernels.memory import out_of_memory_as
+from onmt_ext.kernels.runtime import select_device
 from onmt_ext.log import logger, silence, start_logging
 from onmt_ext.processes.parcel import Parcel
 from onmt_ext.training.process_group import ProcessGroup, ProcessLostError
@@ -28,6 +31,10 @@ Work = Callable[[ProcessGroup, StopRequest], bool]  # False if a signal cut it s
 
 _LOOPBACK = ("localhost", "127.0.0.1")
 _INTERRUPTED = 128 + signal.SIGINT
+_SEVERAL = "a world_size above 1 with gpu_ranks"
+_NO_ROOM = (
+    "out of memory for the model or the corpus; lower hidden_size, layers or the vocabulary sizes"
+)
 
 
 class _Seat(NamedTuple):
@@ -38,7 +45,7 @@ class _Seat(NamedTuple):
 
 def launch(work: Work, config: LaunchConfig, owns_signals: bool) -> bool:
     """Run `work` in each of this machine's processes."""
-    stop = StopRequest(owns_signals)
+    work, stop = partial(_explaining_memory, work), StopRequest(owns_signals)
     if dist.is_torchelastic_launched():
         world_size, rank, index = (int(os.environ[k]) for k in ("WORLD_SIZE", "RANK", "LOCAL_RANK"))
         if rank and owns_signals:
@@ -55,6 +62,11 @@ def launch(work: Work, config: LaunchConfig, owns_signals: bool) -> bool:
         return _supervise(work, config, seats, stop)
 
 
+def _explaining_memory(work: Work, group: ProcessGroup, stop: StopRequest) -> bool:
+    with out_of_memory_as(UsageError, _NO_ROOM):
+        return work(group, stop)
+
+
 def _check_ranks(config: LaunchConfig) -> None:
     ranks, size = config.ranks, config.world_size
     if len(set(ranks)) < len(ranks) or not set(ranks) <= set(range(size)):
@@ -65,7 +77,8 @@ def _check_ranks(config: LaunchConfig) -> None:
             "if the rest are on other machines, set master_ip"
         )
     if config.gpu_ranks:
-        require_gpu(len(ranks) - 1)
+        refuse_on_mps(find_gpu(0), _SEVERAL)
+        find_gpu(len(ranks) - 1)
 
 
 def _supervise(work: Work, config: LaunchConfig, seats: list[_Seat], stop: StopRequest) -> bool:
@@ -128,6 +141,7 @@ def _child(
 
 def _join(config: LaunchConfig, seat: _Seat) -> ProcessGroup:
     device = select_device(seat.local_index if config.gpu_ranks else None)
+    refuse_on_mps(device, _SEVERAL)
     backend = config.gpu_backend if config.gpu_ranks else "gloo"
     size, timeout = config.world_size, timedelta(seconds=config.timeout)
     try:

@@ -10,12 +10,17 @@ from onmt_ext.compat.pickles import map_leaves
 from onmt_ext.config.training import OptimizerConfig
 from onmt_ext.errors import UsageError
 from onmt_ext.kernels.adafactor import Adafactor
+from onmt_ext.kernels.memory import out_of_memory_as
 from onmt_ext.kernels.muon import Muon
-from onmt_ext.kernels.updates import condition_step, fuse_updates
+from onmt_ext.kernels.updates import fuse_updates, step_if
 from onmt_ext.models.model import Model
 from onmt_ext.training.schedules import rate_factor
 
 _SETTINGS = ("betas", "weight_decay")  # which are the options' to give, and not the saved state's
+_NO_ROOM = (
+    "out of memory in the optimiser; lower hidden_size, layers or the vocabulary sizes, or use "
+    "optim: sgd, which keeps no state"
+)
 
 
 class Optimizer:
@@ -52,14 +57,14 @@ class Optimizer:
     def step_if_finite(self, loss: Tensor, normaliser: int) -> Tensor:
         """Normalise, clip and update, if the loss and its gradient are finite. Returns whether."""
         grads, rate = self.gradients(), self.learning_rate()
-        norm = torch.stack(torch._foreach_norm(grads)).norm()
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(grads)))
         is_finite = loss.isfinite() & norm.isfinite()
         divisor = (norm / (self.config.max_grad_norm or torch.inf)).clamp(min=normaliser)
-        condition_step(self._parts, grads, divisor, is_finite)
         for group in self._groups:
             group["lr"] = rate
-        for part in self._parts:
-            part.step()
+        # Not an OutOfMemoryError, since half of the weights may have moved.
+        with out_of_memory_as(UsageError, _NO_ROOM):
+            step_if(is_finite, self._parts, grads, divisor)
         self._count(1)
         return is_finite
 

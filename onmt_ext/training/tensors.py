@@ -29,8 +29,18 @@ def make_batch(
     vocabs: Vocabularies,
     device: torch.device,
     round_shapes: bool = False,
+    copies: int = 1,
 ) -> Batch:
-    """With `round_shapes`, few shapes occur, and padding is scored too, against `IGNORED`."""
+    """The batch holds `copies` of the rows, one whole copy after the other.
+
+    With `round_shapes`, few shapes occur. Padding, which then includes whole rows, is scored too,
+    against `IGNORED`.
+    """
+    count = len(rows)
+    if round_shapes:  # to 8, 10, 12, 14, 16, 24, 32, 48, ...
+        count = round_up(count, 3 if count < 16 else 2)
+    is_real = np.tile(np.arange(count) < len(rows), copies)  # (batch,)
+    rows = np.tile(np.resize(rows, count), copies)
     start, end, pad = (
         [v[token] for v in vocabs.outputs] for token in (vocabs.start_token, EOS, PAD)
     )
@@ -45,7 +55,7 @@ def make_batch(
     history = np.roll(gold, 1, axis=1)
     history[:, 0] = start
     gold[np.arange(len(rows)), lengths] = end
-    scored = np.arange(width) <= lengths[:, None]  # (batch, target)
+    scored = (np.arange(width) <= lengths[:, None]) & is_real[:, None]  # (batch, target)
     if round_shapes:
         gold[~scored], scored = IGNORED, np.ones_like(scored)
 

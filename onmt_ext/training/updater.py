@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from typing import NamedTuple
 
 import torch
@@ -9,8 +10,9 @@ from torch import Tensor
 
 from onmt_ext.data.batches import Rows
 from onmt_ext.data.corpus import Corpus
-from onmt_ext.errors import UsageError
-from onmt_ext.kernels.runtime import seed_device
+from onmt_ext.errors import OutOfMemoryError, UsageError
+from onmt_ext.kernels.memory import if_it_fits, out_of_memory_as
+from onmt_ext.kernels.runtime import seed_device, to_host
 from onmt_ext.log import logger
 from onmt_ext.models.dropout import set_dropout
 from onmt_ext.training.gradients import Gradients
@@ -19,6 +21,9 @@ from onmt_ext.training.process_group import ProcessGroup
 from onmt_ext.training.statistics import Counts, Statistics
 
 _ATTEMPTS = 10  # at one step, each with the next batch, before a loss that is not finite is final
+_NO_ROOM = (
+    "out of memory with the gradients alone; lower hidden_size, layers or the vocabulary sizes"
+)
 
 
 class Draw(NamedTuple):
@@ -38,7 +43,7 @@ class _Outcome(NamedTuple):
 
 @dataclass
 class Updater:
-    """`update` only queues work for the device. `settle` waits to learn how it went."""
+    """`update` queues work for the device. `settle` waits to learn how it went."""
 
     gradients: Gradients
     optimizer: Optimizer
@@ -54,27 +59,37 @@ class Updater:
         """Every process is given all the batches, and takes its share."""
         model = self.gradients.model
         set_dropout(model.train(), *rates)
-        self.optimizer.clear_gradients(keep_memory=self.gradients.replays)
-        own_sums = []
-        for corpus, rows, seed, _ in draws[self.group.rank :: self.group.size]:
-            seed_device(seed, model.device)
-            own_sums.append(self.gradients.add(corpus, rows, rates))
-        sums = torch.stack(own_sums).sum(0)
+        own = draws[self.group.rank :: self.group.size]
+        while (sums := if_it_fits(lambda: self._differentiate(own, rates), model.device)) is None:
+            self.gradients.use_less_memory()
 
         self.stop_agreed = self.group.any(wants_stop())
-        self.group.add_up([sums, *self.optimizer.gradients()])
         counts = [Counts.of(corpus, rows) for corpus, rows, *_ in draws]
         normaliser = sum(c.target_tokens if self.by_tokens else c.sentences for c in counts)
-        is_finite = self.optimizer.step_if_finite(sums.sum(), normaliser)
+        with out_of_memory_as(OutOfMemoryError, _NO_ROOM):
+            self.group.add_up([sums, *self.optimizer.gradients()])
+            is_finite = self.optimizer.step_if_finite(sums.sum(), normaliser)
         self._outcomes.append(_Outcome(counts, sums, is_finite))
+
+    def _differentiate(self, draws: Sequence[Draw], rates: tuple[float, ...]) -> Tensor:
+        """From no gradient at all, so that an attempt that failed leaves no trace."""
+        self.optimizer.clear_gradients(keep_memory=self.gradients.replays)
+        sums = []
+        for corpus, rows, seed, _ in draws:
+            seed_device(seed, self.gradients.model.device)
+            sums.append(self.gradients.add(corpus, rows, rates))
+        return torch.stack(sums).sum(0)
 
     def settle(self, statistics: Statistics) -> None:
         """Count the updates so far. One that was not finite gives its step back."""
         outcomes, self._outcomes = self._outcomes, []
-        for index, (counts, sums, is_finite) in enumerate(outcomes):
+        if not outcomes:
+            return
+        fetched = to_host(*(tensor for o in outcomes for tensor in (o.sums, o.is_finite)))
+        for index, (sums, is_finite) in enumerate(batched(fetched, 2)):
             if is_finite:
                 self._failures = 0
-                statistics.add(counts, sums)
+                statistics.add(outcomes[index].counts, sums)
                 continue
             step = self.optimizer.training_step - len(outcomes) + index
             self.optimizer.take_back_step()

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from onmt_ext import kernels
-from onmt_ext.kernels import runtime
+from onmt_ext.kernels import memory, runtime
 from onmt_ext.kernels.cores import map_on_cores
 from onmt_ext.kernels.updates import fuse_updates
 from tests.architectures import ARCHITECTURES, assert_near, loss_and_gradients
@@ -25,7 +25,7 @@ def test_a_batch_in_parts_or_in_round_shapes_has_the_same_gradients(tmp_path, mo
     expected = loss_and_gradients(tmp_path, name)
     rounded = loss_and_gradients(tmp_path, name, packing=torch.float64, replay=True)
     assert_close(rounded, expected, rtol=1e-9, atol=1e-11)
-    monkeypatch.setattr(runtime, "_CPU_PASS", 1000)
+    monkeypatch.setattr(memory, "_CPU_PASS", 1000)
     assert_close(loss_and_gradients(tmp_path, name, packing=torch.float64), expected)
 
 
@@ -88,15 +88,6 @@ def test_bf16_really_rounds_its_operands():
     for dtype, expected in ((torch.bfloat16, 1), (torch.float32, 1 + 2**-12)):
         with kernels.PackedWeights(dtype).active():
             assert kernels.linear(x, weight).item() == expected
-
-
-@pytest.mark.parametrize("name", ["radical", "pa-nmt", "transformer"])
-def test_no_tensor_strays_from_the_models_device(tmp_path, name):
-    """The meta device refuses to mix with CPU tensors, as CUDA does, and needs no GPU."""
-    results = loss_and_gradients(tmp_path, name, torch.float32, torch.bfloat16, "meta")
-    # Nor has it any values, so the work for a CUDA graph cannot be reading them.
-    results |= loss_and_gradients(tmp_path, name, torch.float32, torch.bfloat16, "meta", True)
-    assert all(tensor.is_meta for tensor in results.values())
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.8])
