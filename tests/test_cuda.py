@@ -1,15 +1,21 @@
 """CUDA against the CPU: loss, gradients, training and translations. `make gpu-check` runs these."""
 
+import gc
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
+from onmt_ext import Translator
 from onmt_ext.checkpoint import Checkpoint
+from onmt_ext.config.translation import TranslatorConfig
 from onmt_ext.kernels import runtime
 from onmt_ext.training.gradients import Gradients
 from onmt_ext.training.updater import Updater
 from tests.architectures import ARCHITECTURES, assert_near, loss_and_gradients
+from tests.gpu.support import CPU, OPTIMISERS, Steps
 from tests.support import (
     POINTER,
     RADICALS,
@@ -30,13 +36,14 @@ MODELS = {
     "transformer": RADICALS | TRANSFORMER | {"feat_merge": "sum"},
     "pointer": RADICALS | TRANSFORMER | POINTER | {"feat_merge": "sum", "consistency": 1},
 }
+# A batch of these takes far more than the 2 MB in which CUDA's allocator deals.
+WIDE = {"enc_hid_size": 256, "dec_hid_size": 256, "spread": 0.05}
 
 
 @pytest.fixture(autouse=True)
 def cuda():
-    device = runtime.select_device(0)
-    runtime.select_dtype("fp32", device)
-    yield device
+    yield runtime.select_device(0)
+    torch.cuda.set_per_process_memory_fraction(1.0)
     torch.cuda.set_sync_debug_mode("default")
     torch.cuda.synchronize()
     torch.cuda.set_stream(torch.cuda.default_stream())
@@ -71,6 +78,7 @@ def test_training_follows_the_cpu(tmp_path, name, optim, fast):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_fast_gpu_never_waits_for_the_gpu(tmp_path, monkeypatch, name):
+    options = MODELS[name] | {"layers": 2, "dropout": 0.1}  # with which cuDNN itself would wait
     update = Updater.update
 
     def strict_update(updater, *arguments):
@@ -80,7 +88,7 @@ def test_fast_gpu_never_waits_for_the_gpu(tmp_path, monkeypatch, name):
         torch.cuda.set_sync_debug_mode("default")
 
     monkeypatch.setattr(Updater, "update", strict_update)
-    model = train(tmp_path, **MODELS[name], gpu_ranks=[0], fast_gpu=True, train_steps=30)
+    model = train(tmp_path, **options, gpu_ranks=[0], fast_gpu=True, train_steps=30)
     assert Checkpoint.load(model).step == 30
 
 
@@ -93,6 +101,70 @@ def test_a_model_learns_in_bf16_and_translates_as_on_the_cpu(tmp_path, name):
     assert translations == translate(model, sources)
     for lines in (translations, translate(model, sources, "-gpu", 0, "-precision", "bf16")):
         assert np.mean(np.array(lines) == targets) >= 0.9
+
+
+@pytest.mark.parametrize("optim", OPTIMISERS)
+def test_a_skipped_batch_moves_nothing(tmp_path, cuda, optim):
+    steps = Steps(random_model(tmp_path), cuda, optim)
+    steps.update(range(4))
+    before = steps.weights(), deepcopy(steps.optimizer.state_dict())
+    steps.model.generator.bias.register_hook(lambda grad: grad * torch.nan)
+    steps.update(range(4))
+    assert steps.settle().batches == 1
+    np.testing.assert_equal((steps.weights(), steps.optimizer.state_dict()), before)
+
+
+def test_graphs_of_several_shapes_share_their_buffers(tmp_path, cuda):
+    made = random_model(tmp_path, **ARCHITECTURES["deep-gru"])
+    on_cpu, on_gpu = Steps(made, CPU), Steps(made, cuda, replay=True)
+    for count in (2, 17, 2, 20, 40, 39, 2, 19, 38):
+        on_cpu.update(range(count))
+        on_gpu.update(range(count))
+    assert_close(on_gpu.weights(), on_cpu.weights(), atol=1e-4, rtol=0)
+
+
+def test_a_seed_decides_a_deep_encoders_dropout(tmp_path, cuda):
+    made, losses = random_model(tmp_path, **ARCHITECTURES["deep-gru"]), []
+    for seed in (1, 2, 1):
+        steps = Steps(made, cuda)
+        steps.update(range(8), dropout=0.5, seed=seed)
+        losses.append(steps.settle().loss)
+    assert losses[0] == pytest.approx(losses[2]) != losses[1]
+
+
+def limit_memory(work, share):
+    """Leave only this share of what `work` takes."""
+    gc.collect()
+    torch.cuda.reset_peak_memory_stats()
+    work()
+    need = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+    torch.cuda.empty_cache()
+    limit = torch.cuda.memory_reserved() + share * need
+    torch.cuda.set_per_process_memory_fraction(limit / torch.cuda.mem_get_info()[1])
+
+
+@pytest.mark.parametrize("replay", [False, True], ids=["eager", "graphs"])
+def test_a_batch_that_does_not_fit_is_split(tmp_path, cuda, replay):
+    made = random_model(tmp_path, toy_pairs(4096), **WIDE)
+    on_cpu, on_gpu = Steps(made, CPU), Steps(made, cuda, replay=replay)
+    limit_memory(lambda: on_gpu.update(range(4096)), share=0.5)
+    before = on_gpu.gradients.most_tokens
+    on_gpu.update(range(4096))
+    for _ in range(2):
+        on_cpu.update(range(4096))
+    assert on_gpu.gradients.most_tokens < before
+    assert_close(on_gpu.weights(), on_cpu.weights(), atol=1e-4, rtol=0)
+
+
+def test_translation_halves_a_batch_that_does_not_fit(tmp_path):
+    checkpoint, _ = random_model(tmp_path, **WIDE)
+    lines = [source for source, _ in toy_pairs(2048)]
+    translator = Translator(checkpoint, TranslatorConfig(gpu=0, batch_size=2048, max_length=5))
+    expected = [best.score for best in translator.translate(lines)]
+    limit_memory(lambda: translator.translate(lines), share=0.5)
+    failures = torch.cuda.memory_stats()["num_ooms"]
+    assert [best.score for best in translator.translate(lines)] == pytest.approx(expected, abs=1e-3)
+    assert torch.cuda.memory_stats()["num_ooms"] > failures
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
