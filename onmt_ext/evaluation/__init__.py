@@ -1,1 +1,1 @@
-"""Scoring Chinese translations. Imports neither torch nor onmt."""
+"""Scoring translations, and testing the differences between scores. It imports no torch."""
