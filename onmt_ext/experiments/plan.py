@@ -1,22 +1,18 @@
-"""An experiment's file: the systems that it compares, and how its models shrink."""
+"""An experiment's file: the systems that it compares, and on what."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
-
-import numpy as np
+from typing import Any, Self
 
 from onmt_ext.config.files import read_yaml
 from onmt_ext.config.option import Options, options_of
 from onmt_ext.config.translation import SearchConfig, TranslatorConfig
 from onmt_ext.errors import UsageError
 from onmt_ext.evaluation.metrics import METRICS
+from onmt_ext.experiments.reduction import Reduction
 
 Figures = Mapping[str, Mapping[str, float]]  # by split, then by metric
-
-_WIDTH = re.compile(r".*(hidden|hid|vec)_size|transformer_ff")
 
 
 @dataclass(frozen=True)
@@ -24,40 +20,21 @@ class System:
     """A row of the table."""
 
     name: str
-    recipe: str  # relative to the experiment's file; {source} stands for the language
+    recipe: str  # relative to the experiment's file; {source} and {target} stand for the languages
     options: Options = field(default_factory=dict)  # over the recipe's; "seed" is the run's seed
     search: Options = field(default_factory=dict)  # options of onmt_translate
     against: str | None = None  # the system that it is tested against
     control: bool = False
     paper: Mapping[str, Figures] = field(default_factory=dict)  # by source language
 
-    @property
-    def model_name(self) -> str:
-        """Systems that differ only in search share their models, even across experiments."""
-        return Path(self.recipe).stem + _suffix(self.options)
-
-    @property
-    def search_name(self) -> str:
-        return _suffix(self.search)
-
-
-@dataclass(frozen=True)
-class Reduction:
-    widths: float = 1  # the factor on every layer's width
-    options: Options = field(default_factory=dict)
-    dropout: float = 1  # the factor on each system's own
-
-    def applied_to(self, recipe: Options, own: Options) -> Options:
-        """`own` is the system's options, which have the last word."""
-        widths = {k: round(v * self.widths) for k, v in recipe.items() if _WIDTH.fullmatch(k)}
-        options = {**recipe, **widths, **self.options, **own}
-        if self.dropout != 1 and "dropout" in options:  # one rate, or a schedule of them
-            options["dropout"] = np.multiply(options["dropout"], self.dropout).tolist()
-        return options
-
-    def changes(self) -> list[str]:
-        factors = {"widths": self.widths, "dropout": self.dropout}
-        return [f"{name} × {factor:g}" for name, factor in factors.items() if factor != 1]
+    def __post_init__(self) -> None:
+        for key in ("options", "search", "paper"):
+            if not isinstance(getattr(self, key), Mapping):
+                raise UsageError(f"{self.name}: {key} must be a mapping, as in {{key: value}}")
+        for name in self.search.keys() - options_of(SearchConfig, TranslatorConfig).keys():
+            raise UsageError(f"{self.name}: {name} is not an option of search")
+        if self.against == self.name:
+            raise UsageError(f"{self.name} is against itself")
 
 
 @dataclass(frozen=True)
@@ -67,43 +44,56 @@ class Plan:
     systems: Sequence[System]
     metrics: Sequence[str] = ("word_bleu", "zh_bleu")  # the table tests the first
     splits: Sequence[str] = ()  # to score; by default all but train and dev
-    small: Reduction = Reduction()
+    small: Reduction = field(default_factory=Reduction)
     papers_corpus: Mapping[str, str] = field(default_factory=dict)  # by source language
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            entry = read_yaml(path)
-            entry["systems"] = [System(**system) for system in entry["systems"]]
+            entry = _given(read_yaml(path))
+            entry["systems"] = [System(**_given(system)) for system in entry["systems"]]
+            for key in entry.keys() & {"sources", "metrics", "splits"}:
+                listed = entry[key] if isinstance(entry[key], list) else [entry[key]]
+                entry[key] = list(dict.fromkeys(map(str, listed)))
             if isinstance(small := entry.get("small", {}), str):  # another experiment's file
                 small = read_yaml(path.parent / small)["small"]
-            entry["small"] = Reduction(**small)
+            entry["small"] = Reduction(**_given(small))
             return cls(**entry)
-        except (TypeError, KeyError) as error:
+        except (TypeError, KeyError, AttributeError) as error:
             raise UsageError(f"{path} is not an experiment: {error}") from None
 
     def __post_init__(self) -> None:
         names = [system.name for system in self.systems]
         if len(set(names)) < max(1, len(names)):
             raise UsageError("an experiment needs systems, each with a name of its own")
-        searching = options_of(SearchConfig, TranslatorConfig).keys()
+        if not (self.sources and self.metrics):
+            raise UsageError("an experiment needs a language in sources, and a score in metrics")
         for system in self.systems:
             if system.against not in (None, *names):
                 raise UsageError(f"{system.name} is against {system.against}, which is no system")
-            for name in system.search.keys() - searching:
-                raise UsageError(f"{system.name}: {name} is not an option of search")
-        for name in {*self.metrics} - METRICS.keys():
+        for name in {*self.metrics}.difference(METRICS):
             raise UsageError(f"{name} is not one of the scores {', '.join(METRICS)}")
 
-    def resolved(self, folder: Path, source: str, controls: bool) -> Self:
-        """For one language, with recipes found from this folder."""
+    def resolved(self, folder: Path, languages: tuple[str, str], controls: bool) -> Self:
+        """For one pair of languages, with recipes found from this folder."""
+        kept = {system.name: system for system in self.systems if controls or not system.control}
         systems = [
-            replace(system, recipe=str(folder / system.recipe.replace("{source}", source)))
-            for system in self.systems
-            if controls or not system.control
+            replace(
+                system,
+                recipe=str(folder / with_languages(system.recipe, languages)),
+                against=system.against if system.against in kept else None,
+                paper=system.paper if languages[1] == "zh" else {},  # as the papers' target is
+            )
+            for system in kept.values()
         ]
-        return replace(self, sources=[source], systems=systems)
+        return replace(self, sources=languages[:1], systems=systems)
 
 
-def _suffix(options: Options) -> str:
-    return "".join(f"+{key}={value}" for key, value in sorted(options.items())).replace("/", "_")
+def with_languages(path: str, languages: tuple[str, str]) -> str:
+    return path.replace("{source}", languages[0]).replace("{target}", languages[1])
+
+
+def _given(entry: Options) -> dict[str, Any]:
+    """Without keys that are left empty. A name such as 0.5 is text, whatever YAML makes of it."""
+    texts = ("title", "name", "against", "recipe")
+    return {k: str(v) if k in texts else v for k, v in entry.items() if v is not None}
