@@ -64,12 +64,10 @@ class Replayed:
         recording.graph.replay()
         return tuple(output.clone() for output in recording.outputs)
 
-    def forget(self) -> bool:
-        """Give back the graphs and their memory. Returns whether there was any."""
-        had_any = bool(self._buffers)
+    def forget(self) -> None:
+        """Give back the graphs and their memory."""
         for kept in (self._output_forms, self._recordings, self._buffers):
             kept.clear()
-        return had_any
 
     def _record(self, input_forms: _Forms, output_forms: _Forms) -> _Recording:
         fixed = [self._fixed(place, *form) for place, form in enumerate(input_forms + output_forms)]

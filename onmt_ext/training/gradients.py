@@ -55,15 +55,20 @@ class Gradients:
     def use_less_memory(self) -> None:
         """After `add` has run out of it, and so has left the gradients half made."""
         pairs, tokens = self._in_hand
-        had_graphs = self._replayed is not None and self._replayed.forget()
-        if pairs == 1 and not had_graphs:
+        if self._replayed is not None:
+            self._replayed.forget()
+        if pairs > 1:
+            self.most_tokens = max(1, min(self.most_tokens, tokens) // 2)
+            logger.info(f"Out of memory: batches now go in parts of {self.most_tokens:,} tokens")
+        elif self._replayed is not None:
+            self._replayed = None
+            logger.info("Out of memory: fast_gpu goes on without graphs")
+        else:
             raise OutOfMemoryError(
                 f"out of memory on {self.model.device} with one pair of {tokens} tokens; lower "
                 "src_seq_length and tgt_seq_length, with the filtertoolong transform, or else "
                 "hidden_size, layers or the vocabulary sizes"
             )
-        self.most_tokens = max(1, min(self.most_tokens, tokens) // 2)
-        logger.info(f"Out of memory: batches now go in parts of {self.most_tokens:,} tokens")
 
     def _pass(self, batch: Batch, dropout_rates: Hashable) -> Tensor:
         with kernels.PackedWeights(self.dtype).active():

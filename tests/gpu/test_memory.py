@@ -90,6 +90,23 @@ def test_a_pass_that_fails_gives_all_its_memory_back(tmp_path, name):
             assert card.used == before, share
 
 
+def test_graphs_are_given_up_if_a_pair_fits_only_without_them(tmp_path):
+    made, batches = random_model(tmp_path, PAIRS), ([0], [0])
+    expected = Steps(made, CPU)
+    expected.update(*batches)
+    with stand_in() as card:
+        steps = Steps(made, card.device, replay=True)
+        card.memory = card.used + need(card, lambda: steps.update(*batches))
+        card.memory -= 1
+        del steps
+        gc.collect()
+        steps = Steps(made, card.device, replay=True)
+        replays = card.replays
+        steps.update(*batches)
+        assert card.replays == replays == 1
+        assert_close(steps.weights(), expected.weights())
+
+
 def test_a_pair_that_does_not_fit_saves_the_last_step_and_says_what_to_lower(tmp_path, monkeypatch):
     options = CHARACTERS | {"pairs": PAIRS[:4], "gpu_ranks": [0], "optim": "adam"}
     with stand_in():
