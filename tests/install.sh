@@ -4,7 +4,7 @@
 set -eu
 repository=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+trap '[ $? = 0 ] || find "$work" -maxdepth 2 \( -name log -o -name chatter \) -exec tail {} +; rm -rf "$work"' EXIT
 cd "$work"
 "$2" -m venv venv
 PATH=$work/venv/bin:$PATH
