@@ -43,7 +43,7 @@ def pieces(word: str) -> Iterator[tuple[str, list[str] | None]]:
     ours, start = our_words(), 0
     while start < len(word):
         for end in range(min(start + _LONGEST_PHRASE, len(word)), start + 1, -1):
-            if syllables := ours.get(word[start:end]) or _phrase(word[start:end]):
+            if syllables := ours.get(word[start:end]) or _mended_phrase(word[start:end]):
                 break
         else:
             end, syllables = start + 1, None
@@ -73,6 +73,16 @@ def our_words() -> dict[str, list[str]]:
                     syllable if c == character else s for c, s in zip(word, syllables, strict=True)
                 )
     return words
+
+
+def _mended_phrase(text: str) -> list[str] | None:
+    """好消息 ends as our 消息 does. Longer phrases are mostly idioms, which keep their tones."""
+    syllables = _phrase(text)
+    if syllables and len(text) == 3:
+        toneless = [syllables[1], neutral(syllables[2])]
+        if our_words().get(text[1:]) == toneless:
+            return [syllables[0], *toneless]
+    return syllables
 
 
 def _phrase(text: str) -> list[str] | None:

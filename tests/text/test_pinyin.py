@@ -77,7 +77,7 @@ def test_sigma_follows_the_counts_with_the_recipes_settings(tmp_path):
     recipe = read_options(str(Path(__file__).parents[2] / "recipes" / "ja-zh-phonetic.yaml"))
     names = [name for name in recipe if "pinyin" in name] + ["transforms", "tgt_segmenter"]
     options = PHONETIC | {name: recipe[name] for name in names}
-    targets = ["他慢慢地走", "她高兴地说", "这地很好", "我得走了", "绳子长三米"]
+    targets = ["他慢慢地走", "她高兴地说", "这地很好", "我得走了", "这是长名称"]
     pairs = [("犬", target) for target in targets]
     sigma = sigma_of(train(tmp_path / "a", pairs, **options))
     assert [sigma[word] for word in "地得长"] == ["de5", "dei3", "chang2"]

@@ -73,6 +73,7 @@ MARKED = """
     [还hai2]是 [重chong2]定向 一[行hang2]一行 [重chong2]连
     [重chong2]绑定 [重chong2]索引 [长chang2]名称 多[行hang2]文本
     [行hang2]内元素 [行xing2]为
+    老爷[爷ye5] 老[爷ye2]爷 好消[息xi5] 没关[系xi5] 太[阳yang2]能
 """
 MARK = re.compile(r"\[(.)(\w+)\]")
 SENTENCES = [MARK.sub(r"\1", case) for case in MARKED.split()]
