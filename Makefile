@@ -1,7 +1,8 @@
-# The first of these Pythons that starts. From / too, since pyenv's shims obey .python-version.
-first_python = $(shell for v in $(1); do for dir in . /; do for p in python$$v python3; do \
-  (cd $$dir && $$p -c "import sys; assert '%d.%d' % sys.version_info[:2] == '$$v'; print(sys.executable)") \
-  2>/dev/null && exit; done; done; done)
+# The first of these Pythons that starts: on PATH, or else among those that pyenv has installed.
+first_python = $(shell for v in $(1); do \
+  for p in python$$v python3 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/$$v*/bin/python; do \
+  "$$p" -c "import sys; assert '%d.%d' % sys.version_info[:2] == '$$v'; print(sys.executable)" \
+  2>/dev/null && exit; done; done)
 # 3.14 comes first because fugashi, for the extra `ja`, has no build for 3.15.
 PYTHON ?= $(or $(call first_python,3.14 3.15),$(error Python 3.14 or 3.15 is needed: make PYTHON=/path))
 # OpenNMT-py's tokenizer has no build past 3.12.

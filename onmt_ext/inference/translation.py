@@ -29,7 +29,7 @@ class Translation:
 
     @cached_property
     def pinyin(self) -> tuple[str, ...]:
-        """For each token, the phonetic decoder's label, or without one the dictionary's."""
+        """For each token, the phonetic decoder's label, or without one its reading in context."""
         return self.sigma_labels or tuple(token_pinyin([*map(strip_subword_marks, self.tokens)]))
 
 
