@@ -88,8 +88,9 @@ def _speed(module: str, *arguments: object) -> Measure:
 def _operations_per_token(config: Path) -> float:
     job = Job.of(read_options(config))
     data = TrainingData(job.corpora, None, job.config, 0, ProcessGroup(torch.device("cpu")))
-    model = Model(job.config.model, data.vocabs).to("meta")  # shapes, no work
+    model = Model(job.config.model, data.vocabs)
     gradients, corpus = Gradients(model, data.vocabs, torch.float32), data.epoch(0)
+    model.to("meta")  # shapes, no work
     rows = np.arange(sum(corpus.sizes))
     groups = group_by_length(corpus, rows, BatchSize(job.config.step.batch_size))
     groups = groups[:: max(1, len(groups) // 4)]

@@ -181,4 +181,10 @@ def _validation(job: Job, data: TrainingData, dtype: torch.dtype) -> Validation 
     asked = {*loop.valid_metrics, *loop.early_stopping_criteria} - {"ppl", "accuracy"}
     metrics = [name for name in get_args(Criterion) if name in asked]
     size = BatchSize(loop.valid_batch_size, job.config.step.batch_type)
-    return Validation(data.valid, list(job.corpora.valid.pairs()), metrics, size, dtype)
+    pairs = list(job.corpora.valid.pairs())
+    if "word_bleu" in metrics:  # its tokenizer may be missing, which must not wait for an epoch
+        from onmt_ext.evaluation.languages import language_of
+        from onmt_ext.evaluation.metrics import Scorer
+
+        Scorer("word_bleu", language_of([[target for _, target in pairs]]))
+    return Validation(data.valid, pairs, metrics, size, dtype)

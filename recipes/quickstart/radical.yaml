@@ -30,6 +30,7 @@ batch_type: tokens
 batch_size: 1200
 normalization: tokens
 dropout: 0.3
+embedding_dropout: false
 label_smoothing: 0.1
 train_steps: 900
 valid_steps: 300
