@@ -27,7 +27,6 @@ def source_batches(
     sentences: Sequence[Sentence],
     vocabs: Vocabularies,
     config: TranslatorConfig,
-    device: torch.device,
     beam_size: int,
 ) -> Iterator[tuple[list[int], SourceBatch]]:
     """Each batch, with the indices of its sentences."""
@@ -44,10 +43,10 @@ def source_batches(
         )
         indices = order[start : start + max(1, size)]
         start += len(indices)
-        yield indices, _batch([sentences[index] for index in indices], vocabs, device)
+        yield indices, _batch([sentences[index] for index in indices], vocabs)
 
 
-def _batch(sentences: list[Sentence], vocabs: Vocabularies, device: torch.device) -> SourceBatch:
+def _batch(sentences: list[Sentence], vocabs: Vocabularies) -> SourceBatch:
     tables = (vocabs.source, *vocabs.features)
     tokens = [sentence.example.src for sentence in sentences]
     lengths = list(map(len, tokens))
@@ -58,7 +57,7 @@ def _batch(sentences: list[Sentence], vocabs: Vocabularies, device: torch.device
             ids[row, : len(stream), column] = vocab(stream)
     return SourceBatch(
         tokens,
-        torch.from_numpy(ids).to(device),
+        torch.from_numpy(ids),
         torch.tensor(lengths),
         prefixes=[vocabs.target(sentence.prefix) for sentence in sentences],
         seeds=[sentence.seed for sentence in sentences],

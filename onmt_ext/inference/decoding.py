@@ -23,7 +23,6 @@ from onmt_ext.search.scorer import SourceBatch
 from onmt_ext.text.tokens import EOS, MAX_TOKENS, UNK
 
 _PARALLEL_BATCH = 16  # sentences; threads with smaller batches only queue for the interpreter
-_HOST = torch.device("cpu")  # where batches wait for their turn
 
 
 class Decoding:
@@ -58,7 +57,7 @@ class Decoding:
     ) -> list[list[Translation]]:
         """Each sentence's best translations, best first."""
         model, beam_size = self.model, self.search.beam_size
-        batches = list(source_batches(sentences, model.vocabs, self.config, _HOST, beam_size))
+        batches = list(source_batches(sentences, model.vocabs, self.config, beam_size))
         in_parallel = self._may_use_threads and len(sentences) >= _PARALLEL_BATCH * len(batches)
         decoded = (map_on_cores if in_parallel else map)(self._decode, [b for _, b in batches])
         results: list[list[Translation]] = [[] for _ in sentences]
