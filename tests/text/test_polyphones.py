@@ -8,9 +8,8 @@ import pytest
 from g2pM import G2pM
 
 from onmt_ext import pinyin
-from onmt_ext.text import polyphones
-from onmt_ext.text.pinyin import Converter
-from onmt_ext.text.pinyin_dictionary import numbered, our_words, readings
+from onmt_ext.text.pinyin import Converter, polyphones
+from onmt_ext.text.pinyin.dictionary import numbered, our_words, readings
 from onmt_ext.text.tokens import escape
 from tests.support import lines_of, reference_data
 

@@ -5,9 +5,9 @@ A rule is asked only where no dictionary phrase covers the character.
 
 from itertools import batched, pairwise
 
-from onmt_ext.text.lexicon import part_of_speech
-from onmt_ext.text.pinyin_particles import DEGREE, END, NUMBER, de, di, guo, le, zhe
-from onmt_ext.text.pinyin_place import Place, Rule, is_a
+from onmt_ext.text.pinyin.lexicon import part_of_speech
+from onmt_ext.text.pinyin.particles import DEGREE, END, NUMBER, de, di, guo, le, zhe
+from onmt_ext.text.pinyin.place import Place, Rule, is_a
 
 # Outside the dictionaries' phrases these have their usual reading, and need no network.
 SETTLED = frozenset("的一不们个么吗呢吧嘛呀哪那这句边框没")

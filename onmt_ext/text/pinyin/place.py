@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from onmt_ext.text.lexicon import part_of_speech
+from onmt_ext.text.pinyin.lexicon import part_of_speech
 
 type Rule = Callable[["Place"], str | None]  # None leaves the choice to others
 

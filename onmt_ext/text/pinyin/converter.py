@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from onmt_ext.text.pinyin_labels import label
-from onmt_ext.text.pinyin_legacy import LegacyReader
-from onmt_ext.text.pinyin_own import OwnReadings
-from onmt_ext.text.pinyin_reader import cut, read
+from onmt_ext.text.pinyin.labels import label
+from onmt_ext.text.pinyin.legacy import LegacyReader
+from onmt_ext.text.pinyin.own import OwnReadings
+from onmt_ext.text.pinyin.reader import cut, read
 from onmt_ext.text.tokens import unescape
 
 

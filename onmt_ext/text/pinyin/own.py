@@ -8,9 +8,9 @@ from typing import Self
 import regex
 
 from onmt_ext.errors import UsageError
-from onmt_ext.text.han_forms import ordinary
 from onmt_ext.text.lines import read_lines
-from onmt_ext.text.pinyin_dictionary import numbered
+from onmt_ext.text.pinyin.dictionary import numbered
+from onmt_ext.text.pinyin.han_forms import ordinary
 
 
 class OwnReadings:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onmt_ext.text.lexicon import package_file
-from onmt_ext.text.pinyin_dictionary import numbered, usual_reading
+from onmt_ext.text.pinyin.dictionary import numbered, usual_reading
+from onmt_ext.text.pinyin.lexicon import package_file
 
 type Question = tuple[str, list[int]]  # a sentence, and the places of polyphones in it
 type _Floats = NDArray[np.floating]

@@ -5,11 +5,11 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from onmt_ext.text.han_forms import ordinary, simplified
-from onmt_ext.text.pinyin_dictionary import our_words, pieces, readings, usual_reading
-from onmt_ext.text.pinyin_place import Place
-from onmt_ext.text.pinyin_rules import PHRASE_RULES, RULES, SETTLED
-from onmt_ext.text.polyphones import Question, choices, choose
+from onmt_ext.text.pinyin.dictionary import our_words, pieces, readings, usual_reading
+from onmt_ext.text.pinyin.han_forms import ordinary, simplified
+from onmt_ext.text.pinyin.place import Place
+from onmt_ext.text.pinyin.polyphones import Question, choices, choose
+from onmt_ext.text.pinyin.rules import PHRASE_RULES, RULES, SETTLED
 from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.text.tokens import unescape
 

@@ -8,7 +8,7 @@ from functools import cache
 import regex
 from opencc import OpenCC
 
-from onmt_ext.text.lexicon import frequency, part_of_speech
+from onmt_ext.text.pinyin.lexicon import frequency, part_of_speech
 
 # The CJK Radicals Supplement, which text from a PDF often has and NFKC leaves alone.
 _SUPPLEMENT = dict(

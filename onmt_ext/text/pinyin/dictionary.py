@@ -1,4 +1,4 @@
-"""What dictionaries say of a word by itself: our `pinyin_words.txt` first, and then pypinyin."""
+"""What dictionaries say of a word by itself: our `words.txt` first, and then pypinyin."""
 
 import json
 import unicodedata
@@ -8,8 +8,8 @@ from importlib.resources import files
 from itertools import filterfalse
 from typing import Any
 
-from onmt_ext.text.lexicon import package_file
-from onmt_ext.text.pinyin_labels import UNREADABLE
+from onmt_ext.text.pinyin.labels import UNREADABLE
+from onmt_ext.text.pinyin.lexicon import package_file
 
 # pypinyin applies tone sandhi in some phrases and not in others.
 CITATION_TONES = {"一": "yi1", "不": "bu4"}
@@ -59,7 +59,7 @@ def neutral(syllable: str) -> str:
 def our_words() -> dict[str, list[str]]:
     """The file's header gives its format."""
     words: dict[str, list[str]] = {}
-    table = files(__package__).joinpath("pinyin_words.txt").read_text(encoding="utf-8")
+    table = files(__package__).joinpath("words.txt").read_text(encoding="utf-8")
     for line in table.splitlines():
         heading, _, entries = line.partition("#")[0].partition(":")
         for word in entries.split():

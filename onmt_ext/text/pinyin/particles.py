@@ -1,7 +1,7 @@
 """地, 得, 着, 了 and 过, whose readings follow from grammar. The rules are model-written."""
 
-from onmt_ext.text.lexicon import frequency, part_of_speech
-from onmt_ext.text.pinyin_place import Place, is_a
+from onmt_ext.text.pinyin.lexicon import frequency, part_of_speech
+from onmt_ext.text.pinyin.place import Place, is_a
 
 END = r"[^\w\s]|\s*$"  # of a clause
 DEGREE = "[很更最太较挺极真越]|非常|十分|特别|相当|[这那多]么|如此|有点儿?|尽可能|足够|过于"

@@ -10,9 +10,9 @@ from pypinyin import Style, lazy_pinyin, pinyin
 from pypinyin.constants import PHRASES_DICT
 from pypinyin.seg.simpleseg import seg
 
-from onmt_ext.text.pinyin_dictionary import CITATION_TONES, numbered
-from onmt_ext.text.pinyin_labels import RUNS, UNREADABLE, label
-from onmt_ext.text.pinyin_own import OwnReadings
+from onmt_ext.text.pinyin.dictionary import CITATION_TONES, numbered
+from onmt_ext.text.pinyin.labels import RUNS, UNREADABLE, label
+from onmt_ext.text.pinyin.own import OwnReadings
 from onmt_ext.text.segment import SEGMENTERS
 from onmt_ext.text.tokens import unescape
 
