@@ -79,7 +79,7 @@ class _Annotator:
                 options.pinyin_in_context, options.pinyin_readings, options.pinyin_conventions
             ).batch
             characters = self._segmenter.parts_chinese_words
-            self._labellers.append(partial(label, characters=characters, by_jieba=name == "zh"))
+            self._labellers.append(partial(label, characters=characters, cut_by=name))
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another process loads the dictionaries for itself."""

@@ -52,7 +52,7 @@ class Pinyin(PinyinReadings, Transform):
         labels = self.converter.batch(
             [context.bare(example.tgt or []) for example in examples],
             characters=SEGMENTERS[segmenter].parts_chinese_words,
-            by_jieba=segmenter == "zh" and not context.has_subwords,
+            cut_by=None if context.has_subwords else segmenter,
         )
         for example, pinyin in zip(examples, labels, strict=True):
             if example.tgt is not None:

@@ -25,17 +25,17 @@ class Converter:
         return self.batch([tokens], characters=characters)[0]
 
     def batch(
-        self, sentences: Sequence[list[str]], *, characters: bool = False, by_jieba: bool = False
+        self, sentences: Sequence[list[str]], *, characters: bool = False, cut_by: str | None = None
     ) -> list[list[str]]:
         """The same labels as one at a time, but sooner.
 
-        The text is read whole, so a character has one reading however the text is cut.
-        `by_jieba` says that the tokens are jieba's words, which saves cutting them again.
+        The text is read whole, so characters and subwords read as their words do. `cut_by` names
+        the tokens' segmenter: the user's own words are kept, and jieba's need no cutting again.
         """
         if self._legacy:
             return [self._legacy(tokens, characters) for tokens in sentences]
         texts = [list(map(unescape, tokens)) for tokens in sentences]
-        readings = read(texts, self._in_context, by_jieba)
+        readings = read(texts, self._in_context, cut_by)
         labels = []
         for words, syllables in zip(texts, readings, strict=True):
             if self._own:

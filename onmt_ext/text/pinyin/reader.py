@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate, groupby, pairwise
 
 from onmt_ext.text.pinyin.dictionary import our_words, pieces, readings, usual_reading
 from onmt_ext.text.pinyin.han_forms import ordinary, simplified
@@ -22,8 +23,8 @@ def cut(text: str) -> list[str]:
     return list(map(unescape, SEGMENTERS["zh"].split(text)))
 
 
-def read(texts: Sequence[list[str]], in_context: bool, by_jieba: bool) -> list[list[str]]:
-    """Each text comes in parts, which matter only if they are jieba's words."""
+def read(texts: Sequence[list[str]], in_context: bool, cut_by: str | None) -> list[list[str]]:
+    """Each text comes in parts, which matter only if they are jieba's words or the user's."""
     results: list[list[str]] = []
     questions: list[Question] = []
     asked: list[tuple[list[str], int]] = []  # where each question's answers go
@@ -32,7 +33,9 @@ def read(texts: Sequence[list[str]], in_context: bool, by_jieba: bool) -> list[l
         written = "".join(words)
         usual = ordinary(written)
         text = simplified(usual)
-        if not (by_jieba and text == written):
+        if cut_by == "space":
+            words = list(_users_words(words, text))
+        elif cut_by != "zh" or text != written:
             words = cut(text)
         syllables, doubts = _by_word(words, text, in_context and len(text) > 1)
         for start, question in _questions(text, doubts):
@@ -48,6 +51,14 @@ def read(texts: Sequence[list[str]], in_context: bool, by_jieba: bool) -> list[l
     for usual, text, syllables in converted:
         syllables[:] = map(_as_written, usual, text, syllables)
     return results
+
+
+def _users_words(parts: list[str], text: str) -> Iterator[str]:
+    """A word that the user has marked stays whole. Single characters may be parts of one."""
+    spans = pairwise(accumulate(map(len, parts), initial=0))
+    for is_single, run in groupby((text[a:b] for a, b in spans), key=lambda word: len(word) == 1):
+        words = list(run)
+        yield from cut("".join(words)) if is_single else words
 
 
 def _by_word(words: list[str], text: str, in_context: bool) -> tuple[list[str], list[int]]:
