@@ -1,9 +1,13 @@
+import os
+
 import pytest
 import torch
 
 from tests.support import RADICALS, RNNSEARCH, UNTIL_LEARNT, toy_pairs, train
 
-torch.set_num_threads(1)  # tiny models lose more to a second thread than they gain
+# Tiny models lose more to a second thread than they gain, in the commands that tests start too.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")

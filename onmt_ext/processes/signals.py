@@ -4,7 +4,9 @@ import signal
 
 
 def stop_signals() -> list[signal.Signals]:
-    """Without any that is ignored, as SIGHUP is under `nohup`."""
-    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-    known = [signal.Signals[name] for name in names if name in signal.Signals.__members__]
-    return [number for number in known if signal.getsignal(number) != signal.SIG_IGN]
+    """Under `nohup`, SIGHUP stays ignored."""
+    known = signal.Signals.__members__
+    names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if name in known]
+    if "SIGHUP" in names and signal.getsignal(known["SIGHUP"]) == signal.SIG_IGN:
+        names.remove("SIGHUP")
+    return [known[name] for name in names]

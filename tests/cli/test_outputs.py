@@ -120,7 +120,7 @@ def test_a_signal_leaves_the_earlier_output(here, number):
             assert process.poll() is None
             time.sleep(0.01)
         process.send_signal(number)
-        assert process.wait() == 130
+        assert process.wait(30) == 130
     assert snapshot(here) == before
 
 

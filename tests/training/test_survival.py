@@ -110,9 +110,14 @@ def test_a_signal_saves_the_step_in_hand(tmp_path, monkeypatch, number):
         return update(updater, *arguments)
 
     monkeypatch.setattr(Updater, "update", signalled_update)
+    before = signal.signal(number, signal.SIG_DFL)  # the suite itself may run under nohup
     with pytest.raises(SystemExit, match="130"):
-        train(tmp_path, **CHARACTERS, train_steps=0)
-    assert Checkpoint.load(tmp_path / "model_step_3.pt").step == 3
+        train(tmp_path / "a", **CHARACTERS, train_steps=9)
+    assert Checkpoint.load(tmp_path / "a/model_step_3.pt").step == 3
+    if number == signal.SIGHUP:
+        signal.signal(number, signal.SIG_IGN)
+        assert train(tmp_path / "b", **CHARACTERS, train_steps=9).name == "model_step_9.pt"
+    signal.signal(number, before)
 
 
 def test_a_signal_does_not_wait_for_an_epoch_to_be_read(tmp_path, monkeypatch):
