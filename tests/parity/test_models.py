@@ -159,7 +159,8 @@ def test_ensembles_and_given_targets_agree_with_opennmt(opennmt_models, capsys):
 def test_training_continues_from_an_opennmt_checkpoint(opennmt_models, tmp_path, name):
     start = str(opennmt_models[name])
     calm = {"reset_optim": "keep_states", "learning_rate": 0.005, "start_decay_steps": 300}
-    model = train(tmp_path, PLAIN, train_from=start, **calm, decay_steps=25, train_steps=400)
+    options = ARCHITECTURES[name] | calm | {"decay_steps": 25, "train_steps": 400}
+    model = train(tmp_path, PLAIN, train_from=start, **options)
     right = [
         translation == t
         for translation, (_, t) in zip(translate(model, [s for s, _ in PLAIN]), PLAIN, strict=True)
