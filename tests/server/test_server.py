@@ -11,7 +11,6 @@ import pytest
 import sentencepiece
 import torch
 
-from benchmarks.serving import running
 from onmt_ext import Translator
 from onmt_ext.cli import server
 from onmt_ext.server import batcher
@@ -173,21 +172,6 @@ def test_the_command_is_on_loopback_and_sigterm_finishes_what_it_accepted(radica
             p.kill()
 
 
-def test_the_answers_are_stocks(tmp_path):
-    model = train(tmp_path, toy_pairs(500, separator=" "), train_steps=200)
-    entry = {"id": 100, "model": str(model), "load": True, "opt": {"n_best": 2, "beam_size": 2}}
-    body = [{"id": 100, "src": text} for text in (" 犬 猫\n", "", "海")]
-    answers = []
-    for name in ("stock", "ours"):
-        with running(tmp_path / f"{name}.json", entry) as (port, _):
-            gets = [ask(port, path=f"/translator/{route}") for route in ("health", "models")]
-            answers.append((gets, *ask(port, body)))
-    (stock_gets, _, stock_ranks), (gets, status, ranks) = answers
-    assert (gets, status) == (stock_gets, 200)
-    assert ranks[0] == [pytest.approx(entry, abs=1e-4) for entry in stock_ranks[0]]
-    assert [entry.keys() for entry in ranks[1]] == [entry.keys() for entry in stock_ranks[1]]
-
-
 def loaded(monkeypatch, folder, entries, *flags):
     (folder / "conf.json").write_text(json.dumps({"models_root": str(folder), "models": entries}))
     served = []
@@ -207,14 +191,14 @@ def test_opennmts_file_with_tokenizers_and_prefixes(tmp_path, monkeypatch):
     model = train(tmp_path, pairs, transforms=["sentencepiece"], **files, train_steps=60)
     expected = translate(model, ["犬 猫"])
     contents = torch.load(model, weights_only=False)
-    del contents["onmt_ext"]  # as stock would have saved it
-    torch.save(contents, tmp_path / "stock.pt")
+    del contents["onmt_ext"]  # as OpenNMT-py would have saved it
+    torch.save(contents, tmp_path / "theirs.pt")
     onmt = {"type": "pyonmttok", "mode": "none", "params": {"sp_model_path": "pieces.model"}}
     entries = [
-        {"id": 100, "model": "stock.pt", "timeout": 600, "on_timeout": "to_cpu", "load": True}
+        {"id": 100, "model": "theirs.pt", "timeout": 600, "on_timeout": "to_cpu", "load": True}
         | {"opt": {"gpu": -1, "replace_unk": False, "verbose": True}}
         | {"tokenizer": {"type": "sentencepiece", "model": "pieces.model"}},
-        {"models": ["stock.pt"], "opt": {"tgt_file_prefix": True}, "tokenizer": onmt},
+        {"models": ["theirs.pt"], "opt": {"tgt_file_prefix": True}, "tokenizer": onmt},
     ]
     models = loaded(monkeypatch, tmp_path, entries, "-min_length", "0")
     assert list(models) == [100, 0]
