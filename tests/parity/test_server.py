@@ -8,7 +8,7 @@ from tests.serving import ask
 from tests.support import toy_pairs, train
 
 
-def test_the_answers_are_stocks(tmp_path):
+def test_the_answers_are_opennmts(tmp_path):
     model = train(tmp_path, toy_pairs(500, separator=" "), train_steps=200)
     entry = {"id": 100, "model": str(model), "load": True, "opt": {"n_best": 2, "beam_size": 2}}
     body = [{"id": 100, "src": text} for text in (" 犬 猫\n", "", "海")]
